@@ -1,0 +1,111 @@
+import {
+  type AeadInterface,
+  concat,
+  Dhkem,
+  type DhkemPrimitives,
+  type KdfInterface,
+  toUint8Array,
+} from "@hpke/common";
+import { AeadId, CipherSuite, KdfId, KemId } from "@hpke/core";
+import { provider } from "#primitives";
+import { utf8 } from "./bytes.ts";
+
+// The library runs the KEM and the key schedule. This file plugs the provider into its interfaces.
+
+type Input = ArrayBufferLike | ArrayBufferView;
+
+function bytes(input: Input): Uint8Array {
+  return input instanceof Uint8Array ? input : toUint8Array(input);
+}
+
+/**
+ * The library's types ask for ArrayBuffers, but it only wraps them in views again or hands them
+ * back to us, and a Uint8Array serves for both. Real ones would add a third to a receipt's cost.
+ */
+function output(value: Uint8Array): ArrayBuffer {
+  return value as unknown as ArrayBuffer;
+}
+
+/** The library never looks inside a key, so ours are their own 32 bytes. */
+export function asKey(raw: Uint8Array): CryptoKey {
+  return raw as unknown as CryptoKey;
+}
+
+function raw(key: CryptoKey): Uint8Array {
+  return key as unknown as Uint8Array;
+}
+
+function unused(): never {
+  throw new Error("Sello does not use this HPKE operation");
+}
+
+function keyPair(privateKey: Uint8Array): CryptoKeyPair {
+  return {
+    privateKey: asKey(privateKey),
+    publicKey: asKey(provider.x25519PublicKey(privateKey)),
+  };
+}
+
+const x25519: DhkemPrimitives = {
+  generateKeyPair: async () => keyPair(provider.randomBytes(32)),
+  serializePublicKey: async (key) => output(raw(key)),
+  deserializePublicKey: async (key) => asKey(bytes(key)),
+  dh: async (privateKey, publicKey) => output(provider.x25519(raw(privateKey), raw(publicKey))),
+  serializePrivateKey: unused,
+  deserializePrivateKey: unused,
+  importKey: unused,
+  deriveKeyPair: unused,
+  derivePublicKey: unused,
+};
+
+const FIRST_BLOCK = Uint8Array.of(1);
+
+function hkdfSha256(): KdfInterface {
+  let prefix: Uint8Array;
+  const extract = (salt: Input, ikm: Input): Uint8Array => provider.hmacSha256(bytes(salt), bytes(ikm));
+  // Nothing in this suite is longer than one block.
+  const expand = (prk: Uint8Array, info: Input, length: number): ArrayBuffer =>
+    length > 32 ? unused() : output(provider.hmacSha256(prk, bytes(info), FIRST_BLOCK).slice(0, length));
+  return {
+    id: KdfId.HkdfSha256,
+    hashSize: 32,
+    init(suiteId) {
+      prefix = concat(utf8("HPKE-v1"), suiteId);
+    },
+    buildLabeledIkm: (label, ikm) => concat(prefix, label, ikm),
+    buildLabeledInfo: (label, info, length) =>
+      concat(Uint8Array.of(length >> 8, length), prefix, label, info),
+    extractAndExpand: async (salt, ikm, info, length) => expand(extract(salt, ikm), info, length),
+    labeledExtract: async (salt, label, ikm) => output(provider.hmacSha256(bytes(salt), prefix, label, ikm)),
+    extract: unused,
+    expand: unused,
+    labeledExpand: unused,
+  };
+}
+
+const chacha20Poly1305: AeadInterface = {
+  id: AeadId.Chacha20Poly1305,
+  keySize: 32,
+  nonceSize: 12,
+  tagSize: 16,
+  createEncryptionContext: (key) => ({
+    seal: async (nonce, data, aad) =>
+      output(await provider.aeadSeal(bytes(key), bytes(nonce), bytes(data), bytes(aad))),
+    open: async (nonce, data, aad) =>
+      output(await provider.aeadOpen(bytes(key), bytes(nonce), bytes(data), bytes(aad))),
+  }),
+};
+
+class DhkemX25519 extends Dhkem {
+  override readonly secretSize = 32;
+  override readonly encSize = 32;
+  override readonly publicKeySize = 32;
+  override readonly privateKeySize = 32;
+}
+
+/** DHKEM(X25519, HKDF-SHA256), HKDF-SHA256, ChaCha20-Poly1305. */
+export const suite = new CipherSuite({
+  kem: new DhkemX25519(KemId.DhkemX25519HkdfSha256, x25519, hkdfSha256()),
+  kdf: hkdfSha256(),
+  aead: chacha20Poly1305,
+});

@@ -1,0 +1,53 @@
+import { concat } from "./bytes.ts";
+import { asKey, suite } from "./hpke-suite.ts";
+import { randomBytes, x25519PublicKey } from "./primitives.ts";
+import type { KeyPair } from "./provider.ts";
+
+const ENC_BYTES = 32;
+
+export interface HpkeContext {
+  info: Uint8Array;
+  aad: Uint8Array;
+}
+
+export function x25519KeyPair(privateKey: Uint8Array = randomBytes(32)): KeyPair {
+  return { privateKey, publicKey: x25519PublicKey(privateKey) };
+}
+
+function cryptoKeyPair({ privateKey, publicKey }: KeyPair): CryptoKeyPair {
+  return { privateKey: asKey(privateKey), publicKey: asKey(publicKey) };
+}
+
+/**
+ * RFC 9180 base mode, single shot. Returns `enc || ciphertext`.
+ *
+ * @param ephemeral Only for reproducing test vectors: using one twice reveals both plaintexts.
+ */
+export async function hpkeSeal(
+  recipient: Uint8Array,
+  plaintext: Uint8Array,
+  { info, aad }: HpkeContext,
+  ephemeral?: KeyPair,
+): Promise<Uint8Array> {
+  const ekm = ephemeral && cryptoKeyPair(ephemeral);
+  const { enc, ct } = await suite.seal({ recipientPublicKey: asKey(recipient), info, ekm }, plaintext, aad);
+  return concat(enc as unknown as Uint8Array, ct as unknown as Uint8Array);
+}
+
+/** Opens `enc || ciphertext`, or gives undefined if it was not sealed to this key in this context. */
+export async function hpkeOpen(
+  recipient: KeyPair,
+  sealed: Uint8Array,
+  { info, aad }: HpkeContext,
+): Promise<Uint8Array | undefined> {
+  const params = {
+    recipientKey: cryptoKeyPair(recipient),
+    enc: sealed.subarray(0, ENC_BYTES),
+    info,
+  };
+  try {
+    return (await suite.open(params, sealed.subarray(ENC_BYTES), aad)) as unknown as Uint8Array;
+  } catch {
+    return undefined;
+  }
+}
