@@ -1,0 +1,79 @@
+import { HASH_BYTES, hashLeaf, hashNode } from "./merkle.ts";
+import {
+  type BucketProof,
+  type BucketRecord,
+  bucketOf,
+  EMPTY_CHAIN,
+  extendChain,
+} from "./reference-index.ts";
+
+/** A whole reference index in memory: 96 bytes a bucket, however long the log. */
+export class IndexTree {
+  readonly bits: number;
+  readonly #buckets: number;
+  readonly #chains: Uint8Array;
+  /** Heap order: the root is node 1, and bucket b is node 2^bits + b. */
+  readonly #nodes: Uint8Array;
+  /** Buckets whose paths await hashing, so that a batch hashes each node once. */
+  readonly #changed = new Set<number>();
+
+  constructor(bits: number) {
+    this.bits = bits;
+    this.#buckets = 2 ** bits;
+    this.#chains = new Uint8Array(this.#buckets * HASH_BYTES);
+    this.#nodes = new Uint8Array(2 * this.#buckets * HASH_BYTES);
+    let empty = hashLeaf(EMPTY_CHAIN);
+    for (let first = this.#buckets; first >= 1; first /= 2) {
+      for (let node = first; node < 2 * first; node++) this.#nodes.set(empty, node * HASH_BYTES);
+      empty = hashNode(empty, empty);
+    }
+  }
+
+  chain(bucket: number): Uint8Array {
+    return hashAt(this.#chains, bucket);
+  }
+
+  setChain(bucket: number, chain: Uint8Array): void {
+    this.#chains.set(chain, bucket * HASH_BYTES);
+    this.#changed.add(bucket);
+  }
+
+  /** Links the next receipt into its bucket, and returns the bucket's new chain. */
+  add(record: BucketRecord): Uint8Array {
+    const bucket = bucketOf(record.reference, this.bits);
+    const chain = extendChain(this.chain(bucket), record);
+    this.setChain(bucket, chain);
+    return chain;
+  }
+
+  root(): Uint8Array {
+    this.#rehash();
+    return hashAt(this.#nodes, 1);
+  }
+
+  prove(bucket: number): BucketProof {
+    this.#rehash();
+    const path: Uint8Array[] = [];
+    for (let node = this.#buckets + bucket; node > 1; node >>= 1) path.push(hashAt(this.#nodes, node ^ 1));
+    return { chain: this.chain(bucket), path };
+  }
+
+  #rehash(): void {
+    if (this.#changed.size === 0) return;
+    const nodes = this.#nodes;
+    let level = Array.from(Uint32Array.from(this.#changed).sort(), (bucket) => {
+      nodes.set(hashLeaf(this.chain(bucket)), (this.#buckets + bucket) * HASH_BYTES);
+      return this.#buckets + bucket;
+    });
+    this.#changed.clear();
+    while (level[0] !== 1) {
+      level = level.map((node) => node >> 1).filter((parent, i, parents) => parent !== parents[i - 1]);
+      for (const node of level)
+        nodes.set(hashNode(hashAt(nodes, 2 * node), hashAt(nodes, 2 * node + 1)), node * HASH_BYTES);
+    }
+  }
+}
+
+function hashAt(hashes: Uint8Array, position: number): Uint8Array {
+  return hashes.slice(position * HASH_BYTES, (position + 1) * HASH_BYTES);
+}
