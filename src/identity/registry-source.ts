@@ -1,0 +1,132 @@
+import { equalBytes } from "../crypto/bytes.ts";
+import { messageOf, SelloError } from "../error.ts";
+import { defaultPaths } from "../io/directory.ts";
+import { readBytes, readText, replaceFile } from "../io/files.ts";
+import { isUrl, request } from "../io/request.ts";
+import { MAX_REGISTRY_BYTES } from "../limits.ts";
+import { readPublicKey } from "./key-file.ts";
+import { mergeRegistries, type Registry, type SignedRegistry, verifyRegistry } from "./registry.ts";
+
+/** The protocol's bound on the age of a cached registry. */
+export const MAX_REGISTRY_AGE_MS = 24 * 60 * 60 * 1000;
+const REFRESH_MS = 60_000;
+const MAX_SIGNATURE_BYTES = 1024;
+
+export interface RegistryOptions {
+  dir?: string;
+  /** Files or URLs, each with its `.sig` beside it. */
+  registry?: readonly string[];
+  /** The public key files of the trust roots. Any one of them may sign any of the registries. */
+  rootPub?: readonly string[];
+}
+
+export interface RegistrySource {
+  /**
+   * The registry, read again if it was last tried more than `maxAgeMs` ago (a minute by default).
+   * If that fails, the last good copy serves until it is 24 hours old, and then this throws.
+   */
+  current(maxAgeMs?: number): Promise<Registry>;
+}
+
+/** Reads, verifies and merges the registries now. */
+export async function loadRegistry(options: RegistryOptions = {}): Promise<Registry> {
+  return (await openRegistry(options)).current();
+}
+
+/** For a process that keeps running. It fails at once if the first reading does. */
+export async function openRegistry({
+  dir,
+  registry,
+  rootPub,
+}: RegistryOptions = {}): Promise<RegistrySource> {
+  const rootFiles = rootPub ?? defaultPaths("rootPub", dir);
+  const roots = await Promise.all(
+    rootFiles.map(async (path) => (await readPublicKey(path, "root")).publicKey),
+  );
+  const readers = (registry ?? defaultPaths("registry", dir)).map((location) => reader(location, roots));
+  let held: { registry: Registry; readAt: number } | undefined;
+  let failure: unknown;
+  let triedAt = 0;
+  let reading: Promise<void> | undefined;
+
+  async function read(): Promise<void> {
+    try {
+      const copies = await Promise.all(readers.map((next) => next()));
+      // Registries bear no date, so an old one that is served again must not undo a revocation.
+      const remembered = { signers: new Map(), revoked: held?.registry.revoked ?? new Map() };
+      held = {
+        registry: mergeRegistries([...copies.map((copy) => copy.registry), remembered]),
+        readAt: Math.min(...copies.map((copy) => copy.readAt)),
+      };
+    } catch (thrown) {
+      failure = thrown;
+    }
+    triedAt = Date.now();
+    reading = undefined;
+  }
+
+  async function current(maxAgeMs = REFRESH_MS): Promise<Registry> {
+    if (Math.abs(Date.now() - triedAt) >= maxAgeMs) reading ??= read();
+    await reading;
+    if (!held) throw failure;
+    if (Date.now() - held.readAt <= MAX_REGISTRY_AGE_MS) return held.registry;
+    const cause = failure ? messageOf(failure) : "a cache keeps serving an old copy";
+    throw new SelloError("registry-stale", `the newest copy of the registry is over 24 hours old: ${cause}`);
+  }
+
+  await current();
+  return { current };
+}
+
+export async function readSignedRegistry(path: string): Promise<SignedRegistry> {
+  return {
+    bytes: await readRegistryBytes(path),
+    signature: await readText(`${path}.sig`, { what: "registry signature", maxBytes: MAX_SIGNATURE_BYTES }),
+  };
+}
+
+export function readRegistryBytes(path: string): Promise<Uint8Array> {
+  return readBytes(path, {
+    what: "registry",
+    advice: 'make one with "sello registry add"',
+    maxBytes: MAX_REGISTRY_BYTES,
+  });
+}
+
+/** A reader that comes between the two writes sees a bad signature, and keeps its last good copy. */
+export async function writeSignedRegistry(path: string, { bytes, signature }: SignedRegistry): Promise<void> {
+  await replaceFile(path, bytes);
+  await replaceFile(`${path}.sig`, signature);
+}
+
+/** Reads one registry on each call, and checks it again only when its bytes have changed. */
+function reader(
+  location: string,
+  roots: readonly Uint8Array[],
+): () => Promise<{ registry: Registry; readAt: number }> {
+  let last: { bytes: Uint8Array; registry: Registry } | undefined;
+  return async () => {
+    const { ageMs, ...signed } = isUrl(location)
+      ? await download(location)
+      : { ...(await readSignedRegistry(location)), ageMs: 0 };
+    if (!last || !equalBytes(last.bytes, signed.bytes)) {
+      last = { bytes: signed.bytes, registry: verifyRegistry(signed, roots, location) };
+    }
+    return { registry: last.registry, readAt: Date.now() - ageMs };
+  };
+}
+
+async function download(url: string): Promise<SignedRegistry & { ageMs: number }> {
+  const get = async (from: string, maxBytes: number): ReturnType<typeof request> => {
+    const reply = await request(from, { maxBytes, headers: { "cache-control": "no-cache" } });
+    if (reply.status !== 200) throw new SelloError("unreachable", `${from} answered ${reply.status}`);
+    return reply;
+  };
+  const [file, signature] = await Promise.all([
+    get(url, MAX_REGISTRY_BYTES),
+    get(`${url}.sig`, MAX_SIGNATURE_BYTES),
+  ]);
+  // The time that a copy has spent in a cache on the way counts toward its age.
+  const ageMs = Math.max(0, Number(file.headers.get("age")) || 0) * 1000;
+  return { bytes: file.body, signature: new TextDecoder().decode(signature.body), ageMs };
+}
