@@ -1,0 +1,37 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { COMMANDS } from "./commands.ts";
+import { EXIT, reportFailure } from "./exit.ts";
+
+const { version } = createRequire(import.meta.url)("sello-receipts/package.json");
+const program = new Command("sello")
+  .description("Receipts for what AI agents do, signed by the services that they call.")
+  .version(version)
+  .showHelpAfterError("(add --help for usage)")
+  .enablePositionalOptions()
+  .exitOverride();
+
+// Only the command that was named is loaded, so that help and errors come at once.
+const words = process.argv.slice(2).filter((word) => word !== "help");
+async function addCommands(parent: Command, commands: typeof COMMANDS, depth: number): Promise<void> {
+  for (const [name, entry] of Object.entries(commands)) {
+    const command = parent.command(name).description(entry.summary);
+    if (words[depth] !== name) continue;
+    if ("commands" in entry) await addCommands(command, entry.commands, depth + 1);
+    else (await entry.load()).define(command);
+  }
+}
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+try {
+  await addCommands(program, COMMANDS, 0);
+  await program.parseAsync();
+} catch (thrown) {
+  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? EXIT.ok : EXIT.cannotBegin;
+  else process.exitCode = reportFailure(thrown);
+}

@@ -1,0 +1,51 @@
+import { InvalidArgumentError, Option } from "commander";
+import { PATHS, type PathSetting } from "../src/io/directory.ts";
+
+export function dirOption(): Option {
+  return new Option(
+    "--dir <folder>",
+    "where keys, policy and stores are kept (default: $SELLO_DIR, or .sello)",
+  );
+}
+
+/** The flag for a path setting. Left out, it is undefined, and `defaultPath` has the answer. */
+export function pathOption(setting: PathSetting, description: string): Option {
+  const { variable, name } = PATHS[setting];
+  const flag = setting.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+  return new Option(`--${flag} <path>`, `${description} (default: $${variable}, or ${name} in --dir)`);
+}
+
+/** Makes an option's value the list of all its uses. */
+export function repeatable(option: Option): Option {
+  option.description = option.description.replace(/( \(default: .*)?$/, "; repeatable$1");
+  return option.argParser((value, earlier: string[] = []) => [...earlier, value]);
+}
+
+export function registryOptions(): [Option, Option] {
+  return [
+    repeatable(pathOption("registry", "a signed registry, as a file or a URL")),
+    repeatable(pathOption("rootPub", "the public key of a trust root")),
+  ];
+}
+
+export function integerFrom(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
+  };
+}
+
+export function portOption(fallback: number): Option {
+  return new Option("--port <port>", "the port to listen on; 0 picks a free one")
+    .argParser(integerFrom(0, 65_535))
+    .default(fallback);
+}
+
+export function hostOption(): Option {
+  return new Option("--host <address>", "the address to listen on").default("127.0.0.1");
+}
+
+/** The closing section of a command's help. */
+export function examples(...lines: string[]): string {
+  return `\n${lines.length > 1 ? "Examples" : "Example"}:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}

@@ -1,0 +1,25 @@
+/** Controls, which move the cursor, and format characters, which can reorder or hide text. */
+const ACTIVE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+function escaped(character: string): string {
+  return character
+    .split("")
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+    .join("");
+}
+
+/** Text from an agent, a service or a log, made unable to act on a terminal. */
+export function printable(text: string): string {
+  return text.replace(ACTIVE, escaped);
+}
+
+/** JSON that parses to the same value, and is as harmless on a terminal as `printable` text. */
+export function printableJson(value: unknown, indent = 2): string {
+  return JSON.stringify(value, null, indent).replace(ACTIVE, (character) =>
+    character === "\n" ? character : escaped(character),
+  );
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
