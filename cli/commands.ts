@@ -7,4 +7,29 @@ type Entry = { summary: string } & (
 
 export const COMMANDS: Record<string, Entry> = {
   keygen: { summary: "make a key", load: () => import("./commands/keygen.ts") },
+  token: {
+    summary: "issue or inspect an agent's token",
+    commands: {
+      issue: { summary: "issue a token", load: () => import("./commands/token-issue.ts") },
+      inspect: {
+        summary: "show a token's claims and reference",
+        load: () => import("./commands/token-inspect.ts"),
+      },
+    },
+  },
+  registry: {
+    summary: "keep or check the signed registry of services' keys",
+    commands: {
+      add: { summary: "register a service's key", load: () => import("./commands/registry-add.ts") },
+      revoke: { summary: "revoke a key", load: () => import("./commands/registry-revoke.ts") },
+      verify: {
+        summary: "check registries and list their keys",
+        load: () => import("./commands/registry-verify.ts"),
+      },
+      sign: {
+        summary: "sign a registry after editing it by hand",
+        load: () => import("./commands/registry-sign.ts"),
+      },
+    },
+  },
 };

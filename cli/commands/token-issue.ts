@@ -1,0 +1,68 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import { type Command, Option } from "commander";
+import { readPublicKey, readSigningKey } from "../../src/identity/key-file.ts";
+import { issueToken } from "../../src/identity/token.ts";
+import { defaultPath, makePrivateFolder, PATHS } from "../../src/io/directory.ts";
+import { createFile } from "../../src/io/files.ts";
+import { readPolicy } from "../../src/io/policy-file.ts";
+import { dirOption, examples, pathOption, repeatable } from "../options.ts";
+import { parseDuration } from "../time.ts";
+
+interface Options {
+  dir?: string;
+  issuerKey?: string;
+  ownerPub?: string;
+  policy?: string;
+  log?: string[];
+  iss?: string;
+  sub?: string;
+  aud?: string[];
+  expiresIn?: number;
+  out?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .addOption(pathOption("issuerKey", "the issuer's private key"))
+    .addOption(pathOption("ownerPub", "the key to which receipts are sealed"))
+    .addOption(repeatable(new Option("--log <url>", "a log that the owner trusts (default: the policy's)")))
+    .addOption(pathOption("policy", "the log policy").conflicts("log"))
+    .option("--iss <name>", "who issues it")
+    .option("--sub <name>", "the agent that will use it")
+    .addOption(repeatable(new Option("--aud <identifier>", "a service that may accept it (default: any)")))
+    .option("--expires-in <duration>", "its lifetime, such as 15m or 7d (default: 1h)", parseDuration)
+    .option("--out <path>", "save it in a new private file, and do not print it")
+    .addOption(dirOption())
+    .addHelpText(
+      "after",
+      examples(
+        "sello token issue --sub agent-7 --expires-in 8h --out agent-7.jwt",
+        "sello token issue --owner-pub alice.pub.json --log https://log.example/api",
+      ),
+    )
+    .action(async (options: Options) => {
+      const { dir, iss, sub, aud, expiresIn, out } = options;
+      const token = issueToken({
+        issuerKey: await readSigningKey(options.issuerKey ?? defaultPath("issuerKey", dir), "issuer"),
+        ownerKey: (await readPublicKey(options.ownerPub ?? defaultPath("ownerPub", dir), "owner")).publicKey,
+        logs: options.log ?? (await policyLogs(options)),
+        lifetimeSeconds: expiresIn && Math.floor(expiresIn / 1000),
+        claims: { iss, sub, aud: aud?.length === 1 ? aud[0] : aud },
+      });
+      if (out === undefined) return console.log(token);
+      await makePrivateFolder(dirname(out));
+      // Never over an older token, which is the owner's only way to its receipts.
+      await createFile(out, `${token}\n`, 0o600);
+      console.log(`token  ${out}`);
+    });
+}
+
+async function policyLogs({ policy, dir }: Options): Promise<string[]> {
+  const path = policy ?? defaultPath("policy", dir);
+  if (policy !== undefined || process.env[PATHS.policy.variable] || existsSync(path)) {
+    return (await readPolicy(path)).logs.map((log) => log.url);
+  }
+  console.error(`sello: with no --log and no ${path}, the token leaves the choice of log to each service`);
+  return [];
+}
