@@ -6,6 +6,11 @@ type Entry = { summary: string } & (
 );
 
 export const COMMANDS: Record<string, Entry> = {
+  reconstruct: {
+    summary: "show what an agent did, verified",
+    load: () => import("./commands/reconstruct.ts"),
+  },
+  open: { summary: "read one envelope, offline", load: () => import("./commands/open.ts") },
   keygen: { summary: "make a key", load: () => import("./commands/keygen.ts") },
   token: {
     summary: "issue or inspect an agent's token",
@@ -30,6 +35,12 @@ export const COMMANDS: Record<string, Entry> = {
         summary: "sign a registry after editing it by hand",
         load: () => import("./commands/registry-sign.ts"),
       },
+    },
+  },
+  log: {
+    summary: "run or check a log",
+    commands: {
+      fork: { summary: "check the evidence that a log forked", load: () => import("./commands/log-fork.ts") },
     },
   },
 };

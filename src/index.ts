@@ -1,2 +1,12 @@
+export type { Connect } from "./client/log-api.ts";
+export { x25519KeyPair } from "./crypto/hpke.ts";
+export { type SigningKey, signingKey } from "./crypto/signing-key.ts";
+export { SelloError } from "./error.ts";
+export { readOwnerKey, readPublicKey, readSigningKey } from "./identity/key-file.ts";
+export { EMPTY_REGISTRY, type Registry, withKey } from "./identity/registry.ts";
+export { issueToken } from "./identity/token.ts";
+export * from "./owner/index.ts";
+export { hashAction } from "./receipt/action-hash.ts";
 export type * from "./service/notary.ts";
 export { CallRefused, Denied } from "./service/refusal.ts";
+export { type Policy, parsePolicy } from "./tlog/policy.ts";

@@ -1,0 +1,58 @@
+import { type Command, Option } from "commander";
+import { defaultPaths } from "../../src/io/directory.ts";
+import { reconstruct } from "../../src/owner/owner.ts";
+import type { Report } from "../../src/owner/report.ts";
+import type { OwnerOptions } from "../../src/owner/settings.ts";
+import { readTokenFile } from "../../src/owner/token-file.ts";
+import { EXIT } from "../exit.ts";
+import { dirOption, examples, pathOption, registryOptions, repeatable } from "../options.ts";
+import { printableJson } from "../terminal.ts";
+import { timelineLines } from "../timeline.ts";
+
+const EXITS: Record<Report["verdict"], number> = {
+  verified: EXIT.ok,
+  found: EXIT.foundSomething,
+  unchecked: EXIT.cannotCheck,
+};
+
+interface Options extends OwnerOptions {
+  tokenFile?: string[];
+  expect?: string[];
+  json?: boolean;
+}
+
+export function define(command: Command): void {
+  const options = [
+    repeatable(pathOption("tokenFile", "a file of the agent's tokens, one a line")),
+    repeatable(
+      new Option(
+        "--expect <service>",
+        "a service that the agent should have called; others' entries are only counted",
+      ),
+    ),
+    new Option("--json", "print the report as JSON"),
+    repeatable(pathOption("ownerKey", "the owner's private key")),
+    pathOption("policy", "the trusted logs and witnesses"),
+    ...registryOptions(),
+    repeatable(
+      new Option("--final <path>", "the last checkpoint of a retired log, which then never goes stale"),
+    ),
+    pathOption("ownerStore", "where checkpoints and revocations are remembered"),
+    dirOption(),
+  ];
+  for (const option of options) command.addOption(option);
+  command
+    .addHelpText(
+      "after",
+      "\nExits 0 if all is verified, 3 if something is wrong, 4 if something could not be checked.",
+    )
+    .addHelpText("after", examples("sello reconstruct --token-file agent.jwt"))
+    .action(async ({ tokenFile, expect, json, ...settings }: Options) => {
+      const tokens = (
+        await Promise.all((tokenFile ?? defaultPaths("tokenFile", settings.dir)).map(readTokenFile))
+      ).flat();
+      const report = await reconstruct({ ...settings, tokens, services: expect });
+      console.log(json ? printableJson(report) : timelineLines(report).join("\n"));
+      process.exitCode = EXITS[report.verdict];
+    });
+}

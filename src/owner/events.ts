@@ -1,0 +1,58 @@
+import { formatTimestamp, wholeSeconds } from "../receipt/timestamp.ts";
+import type { VerifiedReceipt } from "./check-receipt.ts";
+import { type Group, groupBy } from "./group-by.ts";
+import type { AgentEvent, EventFlag } from "./report.ts";
+
+/** The receipts as a timeline, oldest first. */
+export function groupEvents(receipts: readonly VerifiedReceipt[]): AgentEvent[] {
+  const ordered = receipts.toSorted(
+    (a, b) => a.timestamp - b.timestamp || a.integratedTime - b.integratedTime || a.index - b.index,
+  );
+  return groupBy(ordered, secondOf)
+    .flatMap((second) => {
+      const events = groupBy(second, actionOf);
+      return events.map((same) => ({ first: same[0], event: eventOf(same, events.length > 1) }));
+    })
+    .sort((a, b) => a.first.timestamp - b.first.timestamp)
+    .map(({ event }) => event);
+}
+
+export function secondOf({ kid, tokenReference, timestamp }: VerifiedReceipt): string {
+  return `${kid} ${tokenReference} ${wholeSeconds(timestamp)}`;
+}
+
+/**
+ * With `secondOf`, the protocol's key for one event. The status and outcome are our addition: a denial
+ * and an interrupted call both have a zero output hash, and one row could not tell the truth about both.
+ */
+export function actionOf({ inputHash, outputHash, status, outcome, actionType }: VerifiedReceipt): string {
+  return `${inputHash} ${outputHash} ${status} ${outcome} ${actionType}`;
+}
+
+function eventOf(receipts: Group<VerifiedReceipt>, sharesItsSecond: boolean): AgentEvent {
+  const [{ service, actionType, status, outcome, timestamp, inputHash, outputHash, kid, tokenReference }] =
+    receipts;
+  const calls = groupBy(receipts, ({ call }) => `${call?.stream} ${call?.seq}`);
+  const flags: EventFlag[] = [];
+  if (sharesItsSecond) flags.push("same-second");
+  // One call has a receipt in each of several logs, but never two in one.
+  if (calls.some((copies) => groupBy(copies, ({ log }) => log).length < copies.length))
+    flags.push("replayed");
+  return {
+    service,
+    actionType,
+    status,
+    ...(outcome && { outcome }),
+    timestamp: formatTimestamp(timestamp),
+    integratedTime: formatTimestamp(
+      receipts.reduce((first, next) => Math.min(first, next.integratedTime), Infinity),
+    ),
+    inputHash,
+    outputHash,
+    count: Math.max(1, calls.filter(([{ call }]) => call).length),
+    kid,
+    tokenReference,
+    flags,
+    receipts: receipts.map(({ log, index, fields }) => ({ log, index, fields })),
+  };
+}
