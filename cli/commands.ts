@@ -43,4 +43,10 @@ export const COMMANDS: Record<string, Entry> = {
       fork: { summary: "check the evidence that a log forked", load: () => import("./commands/log-fork.ts") },
     },
   },
+  witness: {
+    summary: "operate a witness",
+    commands: {
+      serve: { summary: "cosign the checkpoints of logs", load: () => import("./commands/witness-serve.ts") },
+    },
+  },
 };

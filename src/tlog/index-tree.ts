@@ -29,6 +29,11 @@ export class IndexTree {
     }
   }
 
+  /** Every bucket's chain, in order. This is the tree's own memory, to be read only. */
+  get chains(): Uint8Array {
+    return this.#chains;
+  }
+
   chain(bucket: number): Uint8Array {
     return hashAt(this.#chains, bucket);
   }

@@ -1,0 +1,89 @@
+import type { Command } from "commander";
+import { listen } from "../../log-server/listen.ts";
+import { witnessApp } from "../../log-server/witness/app.ts";
+import { openLmdbWitnessStore } from "../../log-server/witness/lmdb-store.ts";
+import { createWitness } from "../../log-server/witness/witness.ts";
+import { httpLog } from "../../src/client/http-log.ts";
+import { equalBytes } from "../../src/crypto/bytes.ts";
+import { SelloError } from "../../src/error.ts";
+import { readSigningKey } from "../../src/identity/key-file.ts";
+import { defaultPath } from "../../src/io/directory.ts";
+import { readPolicy } from "../../src/io/policy-file.ts";
+import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
+import type { Quorum } from "../../src/tlog/quorum.ts";
+import { dirOption, examples, hostOption, pathOption, portOption } from "../options.ts";
+import { untilStopped } from "../serving.ts";
+import { counted, printable } from "../terminal.ts";
+
+interface Options {
+  dir?: string;
+  witnessKey?: string;
+  witnessStore?: string;
+  policy?: string;
+  audit?: boolean;
+  host: string;
+  port: number;
+}
+
+export function define(command: Command): void {
+  command
+    .option(
+      "--audit",
+      "replay each log's new leaves before cosigning; needs a key that is used for nothing else",
+    )
+    .addOption(pathOption("witnessKey", "the witness's private key"))
+    .addOption(pathOption("witnessStore", "the folder in which it remembers what it cosigned"))
+    .addOption(pathOption("policy", "the logs that it serves, and their endpoints"))
+    .addOption(hostOption())
+    .addOption(portOption(7380))
+    .addOption(dirOption())
+    .addHelpText(
+      "after",
+      examples(
+        "sello witness serve --policy logs.policy",
+        "sello witness serve --audit --witness-key auditor.key.json --witness-store auditor-store",
+      ),
+    )
+    .action(serve);
+}
+
+async function serve({ dir, audit, ...options }: Options): Promise<void> {
+  const key = await readSigningKey(options.witnessKey ?? defaultPath("witnessKey", dir), "witness");
+  const vkey = formatVkey(noteKey(key.kid, "witness", key.publicKey));
+  const policyPath = options.policy ?? defaultPath("policy", dir);
+  const { logs, auditors } = await readPolicy(policyPath);
+  if (logs.length === 0)
+    throw new SelloError("policy-invalid", `${policyPath} has no "log" line, so there is nothing to witness`);
+  if (!audit && auditors && holds(auditors, key.publicKey))
+    throw new SelloError("usage", `${policyPath} lists this key among the auditors; add --audit`);
+
+  const store = await openLmdbWitnessStore(options.witnessStore ?? defaultPath("witnessStore", dir));
+  const witness = createWitness({
+    key,
+    logs,
+    store,
+    audit: audit ? httpLog : undefined,
+    onRefusal: ({ url }, { code, message }) =>
+      console.error(printable(`not cosigning ${url}: ${message} [${code}]`)),
+  });
+  try {
+    await witness.ready;
+    const listener = await listen(witnessApp(witness), options);
+    const stopped = untilStopped(listener.url);
+    console.log(
+      `${audit ? "auditing witness" : "witness"} of ${counted(logs.length, "log")}, listening on ${listener.url}`,
+    );
+    console.log(`vkey ${vkey}`);
+    await stopped;
+    await listener.close();
+  } finally {
+    await witness.close();
+    await store.close();
+  }
+}
+
+function holds(quorum: Quorum, publicKey: Uint8Array): boolean {
+  return "key" in quorum
+    ? equalBytes(quorum.key.publicKey, publicKey)
+    : quorum.members.some((member) => holds(member, publicKey));
+}
