@@ -1,0 +1,56 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { MiddlewareHandler } from "hono";
+import type { Notary } from "../notary.ts";
+import { CallRefused } from "../refusal.ts";
+import { type Answer, refusalAnswer } from "./answer.ts";
+import { callRequest, nodeHead, type RequestHead, soleToken, webHead } from "./request.ts";
+
+/** Express's and Connect's shape. With `node:http`, pass the handler as `next`. */
+export type NodeMiddleware = (
+  req: IncomingMessage,
+  res: ServerResponse,
+  next: () => unknown,
+) => Promise<void>;
+
+/**
+ * Answers 401 for a missing or invalid token, in front of an MCP or A2A endpoint that makes
+ * its own receipts. A request that passes gets no receipt here.
+ *
+ * @example
+ * app.use("/mcp", guardNode(notary));
+ */
+export function guardNode(notary: Notary): NodeMiddleware {
+  return async (req, res, next) => {
+    const answer = await guard(notary, nodeHead(req));
+    if (answer) res.writeHead(answer.status, answer.headers).end(answer.body);
+    else await next();
+  };
+}
+
+/** `guardNode` for Hono. */
+export function guardHono(notary: Notary): MiddlewareHandler {
+  return async (c, next) => {
+    const answer = await guard(notary, webHead(c.req.raw));
+    return answer ? new Response(answer.body, answer) : next();
+  };
+}
+
+/** The answer that stops this request, if it is to be stopped. */
+export async function guard(notary: Notary, head: RequestHead): Promise<Answer | undefined> {
+  try {
+    await notary.check(soleToken(head)).catch((refusal) => recordRefusal(notary, head, refusal));
+    return undefined;
+  } catch (thrown) {
+    if (thrown instanceof CallRefused) return refusalAnswer(thrown);
+    throw thrown;
+  }
+}
+
+/** `check` writes nothing, so the call is put to `begin`, which gives an authentic token its `denied` receipt. */
+async function recordRefusal(notary: Notary, head: RequestHead, refusal: unknown): Promise<never> {
+  if (!(refusal instanceof CallRefused) || refusal.status >= 500) throw refusal;
+  const call = await notary.begin(callRequest(head));
+  // The token became valid between the two checks. The call is on record now, and was still refused.
+  refusal.receipt = await call.finish({ status: "denied", reason: refusal.code });
+  throw refusal;
+}
