@@ -8,5 +8,7 @@ export { issueToken } from "./identity/token.ts";
 export * from "./owner/index.ts";
 export { hashAction } from "./receipt/action-hash.ts";
 export type * from "./service/notary.ts";
+export { openNotary } from "./service/open-notary.ts";
+export type { NotaryOptions } from "./service/options.ts";
 export { CallRefused, Denied } from "./service/refusal.ts";
 export { type Policy, parsePolicy } from "./tlog/policy.ts";

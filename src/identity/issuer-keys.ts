@@ -25,20 +25,23 @@ export interface IssuerKeys {
 }
 
 /** A file is read now, so that a mistake shows at start. A URL may be down now and serve later. */
-export async function openIssuerKeys(location: IssuerKeysLocation): Promise<IssuerKeys> {
+export async function openIssuerKeys(
+  location: IssuerKeysLocation,
+  onError?: (error: SelloError) => void,
+): Promise<IssuerKeys> {
   if (typeof location !== "string") {
-    const keys = publicKeys(location, "the issuer option");
+    const keys = requireSome(publicKeys(location, "the issuer option"), "the issuer option");
     return { current: async () => keys, refresh: async () => {} };
   }
   if (isUrl(location)) requireSafeEndpoint(location);
   const load = async (): Promise<JWK[]> =>
     publicKeys(isUrl(location) ? await download(location) : await readKeyFile(location, "issuer"), location);
 
-  let keys = isUrl(location) ? [] : await load();
+  let keys = isUrl(location) ? [] : requireSome(await load(), location);
   let readAt = keys.length > 0 ? Date.now() : 0;
   let notBefore = 0;
   let failures = 0;
-  let failure: unknown;
+  let failure: SelloError | undefined;
   let reading: Promise<void> | undefined;
 
   async function read(): Promise<void> {
@@ -48,8 +51,9 @@ export async function openIssuerKeys(location: IssuerKeysLocation): Promise<Issu
       readAt = Date.now();
       failures = 0;
     } catch (thrown) {
-      failure = thrown;
+      failure = new SelloError("issuer-unavailable", `cannot get the issuer's keys: ${messageOf(thrown)}`);
       failures++;
+      onError?.(failure);
     }
     notBefore = Date.now() + Math.min(COOLDOWN_MS * 2 ** failures, MAX_BACKOFF_MS);
     reading = undefined;
@@ -61,9 +65,13 @@ export async function openIssuerKeys(location: IssuerKeysLocation): Promise<Issu
   }
 
   async function current(): Promise<readonly JWK[]> {
-    if (Date.now() - readAt > REFRESH_MS) await refresh();
-    if (Date.now() - readAt <= MAX_AGE_MS) return keys;
-    throw new SelloError("issuer-unavailable", `cannot get the issuer's keys: ${messageOf(failure)}`);
+    const age = Date.now() - readAt;
+    if (age <= REFRESH_MS) return keys;
+    const refreshed = refresh();
+    // Calls do not queue behind an issuer that is known to be failing, while its last keys still serve.
+    if (failures === 0 || age > MAX_AGE_MS) await refreshed;
+    if (failure && Date.now() - readAt > MAX_AGE_MS) throw failure;
+    return keys;
   }
 
   return { current, refresh };
@@ -77,22 +85,29 @@ async function download(url: string): Promise<JWK> {
 
 /** The signing keys, cut down to their public members. */
 function publicKeys(json: JWK | { keys: JWK[] }, source: string): JWK[] {
-  const listed: JWK[] = "keys" in json && Array.isArray(json.keys) ? json.keys : [json as JWK];
-  const keys = listed
-    .filter(
-      (key) => key?.use !== "enc" && (key?.kty === "RSA" || key?.crv === "P-256" || key?.crv === "Ed25519"),
-    )
-    // `EdDSA` and `Ed25519` are two names for the one algorithm that such a key has.
-    .map(({ kty, crv, x, y, n, e, kid, alg }) => ({
-      kty,
-      crv,
-      x,
-      y,
-      n,
-      e,
-      kid,
-      alg: kty === "RSA" ? alg : undefined,
-    }));
+  const { keys, kty } = { ...json } as JWK & { keys?: JWK[] };
+  if (!Array.isArray(keys) && !kty) throw new SelloError("key-invalid", `${source} is not a JWKS or a JWK`);
+  return (
+    (Array.isArray(keys) ? keys : [json as JWK])
+      .filter(
+        (key) => key?.use !== "enc" && (key?.kty === "RSA" || key?.crv === "P-256" || key?.crv === "Ed25519"),
+      )
+      // `EdDSA` and `Ed25519` are two names for the one algorithm that such a key has.
+      .map(({ kty, crv, x, y, n, e, kid, alg }) => ({
+        kty,
+        crv,
+        x,
+        y,
+        n,
+        e,
+        kid,
+        alg: kty === "RSA" ? alg : undefined,
+      }))
+  );
+}
+
+/** Only at start. Later, an issuer that lists no key has withdrawn them all. */
+function requireSome(keys: JWK[], source: string): JWK[] {
   if (keys.length === 0)
     throw new SelloError("key-invalid", `${source} holds no Ed25519, P-256 or RSA signing key`);
   return keys;

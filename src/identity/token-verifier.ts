@@ -38,9 +38,13 @@ interface Verdict {
   keys: readonly JWK[];
 }
 
-export async function createTokenVerifier(issuers: readonly Issuer[]): Promise<TokenVerifier> {
+/** @param onError Told when an issuer's keys cannot be read again. */
+export async function createTokenVerifier(
+  issuers: readonly Issuer[],
+  onError?: (error: SelloError) => void,
+): Promise<TokenVerifier> {
   const sources = await Promise.all(
-    issuers.map(async ({ keys, iss }) => ({ source: await openIssuerKeys(keys), iss })),
+    issuers.map(async ({ keys, iss }) => ({ source: await openIssuerKeys(keys, onError), iss })),
   );
   const verdicts = new LRUCache<string, Verdict>({
     maxSize: CACHE_BYTES,
@@ -61,7 +65,7 @@ export async function createTokenVerifier(issuers: readonly Issuer[]): Promise<T
 
   return async (text) => {
     const known = verdicts.get(text);
-    if (known && (await known.source.current()) === known.keys) return known.token;
+    if (known && (await known.source.current().catch(expected)) === known.keys) return known.token;
 
     const parsed = parseToken(text);
     if (!KEY_TYPES.has(parsed.header.alg)) {

@@ -1,0 +1,208 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expected, messageOf, SelloError } from "../error.ts";
+import { createTokenVerifier } from "../identity/token-verifier.ts";
+import { defaultPath } from "../io/directory.ts";
+import { NO_OUTPUT } from "../receipt/body.ts";
+import { type Authorization, createAuthorizer, type Recipient } from "./authorize.ts";
+import { contentsOf, type Draft, draftOf, resultOfThrow } from "./draft.ts";
+import type {
+  Call,
+  CallRequest,
+  CallResult,
+  Handler,
+  Notary,
+  NotaryStatus,
+  ReceiptId,
+  Wrapped,
+} from "./notary.ts";
+import {
+  audiencesOf,
+  checkNumbers,
+  issuersOf,
+  type NotaryOptions,
+  publishingPolicy,
+  registryIfAny,
+} from "./options.ts";
+import { openOutbox } from "./outbox/outbox.ts";
+import { createRecorder } from "./recorder.ts";
+import { CallRefused } from "./refusal.ts";
+import { createReporter } from "./report.ts";
+import { openServiceKey } from "./service-key.ts";
+
+const DEFAULT_MAX_PENDING_BYTES = 64 * 1024 * 1024;
+const DEFAULT_TIMEOUT_MS = 10_000;
+/** A batch costs the log, its witnesses and the proof's check about the same whatever its size. */
+const LINGER_MS = 100;
+const KEY_REFRESH_MS = 2000;
+const POLL_MS = 5;
+const INTERRUPTED: CallResult = { status: "error", outcome: "interrupted", outputHash: NO_OUTPUT };
+
+/**
+ * Opens a service's notary, and starts to publish whatever an earlier one left in the outbox.
+ *
+ * @example
+ * const notary = await openNotary();
+ * const refund = notary.wrap("payments.refund", handler);
+ * await refund({ order: 7 }, { token });
+ * await notary.close();
+ */
+export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
+  checkNumbers(options);
+  const { dir, connect, waitForProofMs, maxPendingBytes = DEFAULT_MAX_PENDING_BYTES } = options;
+  const onError = createReporter(options.onError);
+  const key = await openServiceKey(
+    options.serviceKey ?? defaultPath("serviceKey", dir),
+    options.service ?? (process.env.SELLO_SERVICE?.trim() || undefined),
+    await registryIfAny(options),
+  );
+  const { service } = key;
+  const policy = await publishingPolicy(options);
+  const authorizeToken = createAuthorizer({
+    service,
+    key: key.current,
+    logs: policy.logs.map(({ url }) => url),
+    verifyToken: await createTokenVerifier(issuersOf(options), onError),
+    audiences: audiencesOf(options, service),
+    allowTokensWithoutOwnerKey: options.allowTokensWithoutOwnerKey,
+  });
+  const folder = options.outbox ?? defaultPath("outbox", dir);
+  const outbox = await openOutbox({
+    folder,
+    policy,
+    connect,
+    lingerMs: waitForProofMs ? 0 : LINGER_MS,
+    onError,
+  });
+  const recorder = createRecorder({ service, outbox, maxPendingBytes, waitForProofMs, onError });
+  const keyTimer = setInterval(refreshKey, KEY_REFRESH_MS).unref();
+  let running = 0;
+  let closing: Promise<void> | undefined;
+  /** Set if `close` gave up on a running call. The last such call then gives up the journals. */
+  let isOverdue = false;
+
+  function refreshKey(): void {
+    key.refresh().catch((cause) => {
+      const message = `still signing with the key ${key.current().kid}: ${messageOf(cause)}`;
+      onError(new SelloError("key-refresh-failed", message, { cause }));
+    });
+  }
+
+  function leave(): void {
+    if (--running === 0 && isOverdue) outbox.close().catch(() => {});
+  }
+
+  function checkOpen(): void {
+    if (closing) throw new CallRefused(503, "notary-closed", "the service is shutting down; try again later");
+  }
+
+  async function deny(recipient: Recipient, draft: Draft, refusal: CallRefused): Promise<void> {
+    const contents = contentsOf(draft, { status: "denied", reason: refusal.code }, onError);
+    // If there is no room for the receipt, that is reported, and the caller still hears the first cause.
+    refusal.receipt = await recorder.write(recipient, contents).catch((thrown) => void expected(thrown));
+    if (refusal.status === 500) onError(refusal);
+  }
+
+  async function record(
+    request: CallRequest,
+    { recipient, refusal }: Authorization,
+  ): Promise<Call["finish"]> {
+    if (!recipient) {
+      if (refusal) throw refusal;
+      return async () => void leave();
+    }
+    if (key.isRevoked()) {
+      const revoked = new CallRefused(
+        503,
+        "key-revoked",
+        "the service's key is revoked, and needs replacing",
+      );
+      onError(revoked);
+      throw revoked;
+    }
+    const { draft, refusal: unfit } = draftOf(request);
+    const denial = refusal ?? unfit;
+    if (denial) {
+      await deny(recipient, draft, denial);
+      throw denial;
+    }
+    const replace = await recorder.open(recipient, contentsOf(draft, INTERRUPTED, onError));
+    return async (result) => replace(contentsOf(draft, result, onError), leave);
+  }
+
+  async function begin(request: CallRequest): Promise<Call> {
+    checkOpen();
+    running++;
+    try {
+      const authorization = await authorizeToken(request.token);
+      const end = await record(request, authorization);
+      let finished: Promise<ReceiptId | undefined> | undefined;
+      const finish = (result: CallResult): Promise<ReceiptId | undefined> => {
+        finished ??= end(result);
+        return finished;
+      };
+      return {
+        claims: authorization.claims,
+        notarized: authorization.recipient !== undefined,
+        finish,
+        fail: (thrown, fields) => finish({ ...resultOfThrow(thrown), fields }),
+      };
+    } catch (thrown) {
+      leave();
+      throw thrown;
+    }
+  }
+
+  function wrap<Input, Output>(actionType: string, handler: Handler<Input, Output>): Wrapped<Input, Output> {
+    return async (input, caller) => {
+      const call = await begin({ ...caller, actionType, input });
+      const fields = {};
+      let output: Output;
+      try {
+        output = await handler(input, { claims: call.claims, notarized: call.notarized, fields });
+      } catch (thrown) {
+        await call.fail(thrown, fields);
+        throw thrown;
+      }
+      await call.finish({ status: "success", output, fields });
+      return output;
+    };
+  }
+
+  async function close(timeoutMs: number): Promise<void> {
+    clearInterval(keyTimer);
+    const deadline = performance.now() + timeoutMs;
+    while (running > 0 && performance.now() < deadline) await sleep(POLL_MS);
+    await outbox.flush(deadline - performance.now());
+    await outbox.stop();
+    const { depth } = outbox.status();
+    if (depth + running > 0) {
+      const message = `closed with receipts unpublished (${depth}) or calls running (${running}); they stay in ${folder} for the next start, or for "sello outbox publish"`;
+      onError(new SelloError("outbox-not-empty", message));
+    }
+    // A running call may yet finish, so until then no sibling may take it for interrupted.
+    isOverdue = running > 0;
+    if (!isOverdue) await outbox.close();
+  }
+
+  const status = (): NotaryStatus => ({ running, ...outbox.status() });
+  return {
+    service,
+    begin,
+    wrap,
+    status,
+    rotateKey: key.rotate,
+    async check(token) {
+      const { claims, recipient, refusal } = await authorizeToken(token);
+      if (refusal) throw refusal;
+      return { claims, notarized: recipient !== undefined };
+    },
+    async flush(timeoutMs = DEFAULT_TIMEOUT_MS) {
+      await outbox.flush(timeoutMs);
+      return status();
+    },
+    close(timeoutMs = DEFAULT_TIMEOUT_MS) {
+      closing ??= close(timeoutMs);
+      return closing;
+    },
+  };
+}

@@ -1,0 +1,154 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { toHex } from "../crypto/bytes.ts";
+import { randomBytes, sha256 } from "../crypto/primitives.ts";
+import { messageOf, SelloError } from "../error.ts";
+import { FIELD } from "../receipt/own-fields.ts";
+import type { Recipient } from "./authorize.ts";
+import type { Contents } from "./draft.ts";
+import type { ReceiptId } from "./notary.ts";
+import { groupCommit } from "./outbox/group-commit.ts";
+import type { Outbox } from "./outbox/outbox.ts";
+import type { Sealed } from "./outbox/record.ts";
+import type { Entry } from "./outbox/segments.ts";
+import { CallRefused } from "./refusal.ts";
+
+const REWRITE_MS = 500;
+
+export interface RecorderOptions {
+  service: string;
+  outbox: Outbox;
+  maxPendingBytes: number;
+  waitForProofMs?: number;
+  onError(error: SelloError): void;
+}
+
+/** Numbers each token's receipts, seals them and stores them. */
+export interface Recorder {
+  /** Stores a receipt that is final as it is. */
+  write(recipient: Recipient, contents: Contents): Promise<ReceiptId>;
+  /** Stores a call's interrupted receipt, and gives the means to replace it. */
+  open(recipient: Recipient, interrupted: Contents): Promise<Replace>;
+}
+
+/** `onStored` is called once the final receipt is on disk, which is later if this throws. */
+export type Replace = (final: Contents, onStored: () => void) => Promise<ReceiptId>;
+
+interface Place {
+  stream: Uint8Array;
+  seq: number;
+}
+
+interface Request {
+  recipient: Recipient;
+  contents: Contents;
+  running: boolean;
+}
+
+interface Recorded {
+  place: Place;
+  entries: Entry[];
+}
+
+export function createRecorder(options: RecorderOptions): Recorder {
+  const { service, outbox, maxPendingBytes, waitForProofMs, onError } = options;
+  // A token that drops out of the cache comes back as a new recipient, and so starts a new stream.
+  const lastPlaces = new WeakMap<Recipient, Place>();
+
+  // Numbers are given out inside the commit, and a group is one record. So no receipt is ever
+  // on disk without all before it in its stream, and the owner never sees a false gap.
+  const commit = groupCommit<Request, Recorded>(async (requests) => {
+    try {
+      const receipts = [];
+      for (const { recipient, contents, running } of requests) {
+        const { stream, seq } = lastPlaces.get(recipient) ?? { stream: randomBytes(8), seq: 0 };
+        const place = { stream, seq: seq + 1 };
+        lastPlaces.set(recipient, place);
+        receipts.push({ place, running, envelopes: await seal(recipient, contents, place) });
+      }
+      const stored = await outbox.store(receipts);
+      return receipts.map(({ place }, i) => ({ place, entries: stored[i] as Entry[] }));
+    } catch (cause) {
+      // A failed write may yet have reached the disk, so its numbers can be neither used again nor skipped.
+      for (const { recipient } of requests) lastPlaces.delete(recipient);
+      const code = "outbox-unwritable";
+      onError(
+        new SelloError(code, `calls are refused, as the outbox cannot be written: ${messageOf(cause)}`),
+      );
+      throw new CallRefused(503, code, "the service cannot store receipts just now; try again later", {
+        cause,
+      });
+    }
+  });
+
+  function record(request: Request): Promise<Recorded> {
+    const full = request.recipient.logs.find((log) => outbox.pendingBytes(log) >= maxPendingBytes);
+    if (!full) return commit(request);
+    const refusal = new CallRefused(
+      503,
+      "outbox-full",
+      `too many receipts wait for ${full}; try again later`,
+    );
+    onError(refusal);
+    throw refusal;
+  }
+
+  async function keepTrying(entries: Entry[], envelopes: Sealed[]): Promise<void> {
+    const failed = (): boolean => true;
+    do await sleep(REWRITE_MS, undefined, { ref: false });
+    while (await outbox.replace(entries, envelopes).catch(failed));
+  }
+
+  /** It must be called as soon as the entries are stored, before a log can have answered. */
+  async function identify({ place, entries }: Recorded): Promise<ReceiptId> {
+    const indexes = waitForProofMs ? await proofs(entries, waitForProofMs) : [];
+    const logs = entries.map(({ log, envelope }, i) => ({
+      url: log,
+      envelopeHash: toHex(sha256(envelope)),
+      ...(indexes[i] !== undefined && { index: indexes[i] }),
+    }));
+    return { service, stream: toHex(place.stream), seq: place.seq, logs };
+  }
+
+  return {
+    write: async (recipient, contents) => identify(await record({ recipient, contents, running: false })),
+    async open(recipient, contents) {
+      const recorded = await record({ recipient, contents, running: true });
+      return async (final, onStored) => {
+        const envelopes = await seal(recipient, final, recorded.place);
+        try {
+          await outbox.replace(recorded.entries, envelopes);
+        } catch (cause) {
+          // Until this succeeds the interrupted receipt stands in, should the process die.
+          keepTrying(recorded.entries, envelopes).then(onStored);
+          const code = "receipt-not-stored";
+          onError(
+            new SelloError(code, `an action ran, and its receipt waits in memory: ${messageOf(cause)}`),
+          );
+          throw new CallRefused(503, code, "the action ran, but its receipt is not yet stored", { cause });
+        }
+        return identify(recorded).finally(onStored);
+      };
+    },
+  };
+}
+
+function seal(recipient: Recipient, { action, fields }: Contents, { stream, seq }: Place): Promise<Sealed[]> {
+  return recipient.seal(action, { ...fields, [FIELD.stream]: stream, [FIELD.seq]: seq });
+}
+
+/** Each entry's index, or undefined where the log refused it or the time ran out. */
+function proofs(entries: readonly Entry[], timeoutMs: number): Promise<(number | undefined)[]> {
+  return new Promise((resolve) => {
+    const indexes: (number | undefined)[] = [];
+    let owed = entries.length;
+    const timer = setTimeout(() => resolve(indexes), timeoutMs);
+    for (const [i, entry] of entries.entries()) {
+      entry.onSettled = (index) => {
+        indexes[i] = index;
+        if (--owed > 0) return;
+        clearTimeout(timer);
+        resolve(indexes);
+      };
+    }
+  });
+}
