@@ -1,0 +1,50 @@
+import { equalBytes, joinBytes } from "../src/crypto/bytes.ts";
+import { SelloError } from "../src/error.ts";
+import type { IndexTree } from "../src/tlog/index-tree.ts";
+import { decodeLeaf, type IndexLeaf } from "../src/tlog/leaf.ts";
+import { HASH_BYTES } from "../src/tlog/merkle.ts";
+import type { LogStore } from "./store/log-store.ts";
+
+const LEAVES_A_READ = 8192;
+
+/** The reference index of a log's first `size` leaves. */
+export interface IndexState {
+  tree: IndexTree;
+  size: number;
+}
+
+/**
+ * The chains to save with a batch that takes the log from `start` to `end`. They are saved once in
+ * 2^bits leaves, which costs 32 bytes a leaf and bounds every replay, however long the log.
+ */
+export function chainsToSave(tree: IndexTree, start: number, end: number): Uint8Array | undefined {
+  const buckets = 2 ** tree.bits;
+  if (Math.floor(start / buckets) === Math.floor(end / buckets)) return undefined;
+  return joinBytes(Array.from({ length: buckets }, (_, bucket) => tree.chain(bucket)));
+}
+
+/** Brings an index forward to the end of a stored batch, and returns the index leaf there, which must agree. */
+export async function replayIndex(index: IndexState, size: number, store: LogStore): Promise<IndexLeaf> {
+  const { tree } = index;
+  const buckets = 2 ** tree.bits;
+  const saved = size - index.size > buckets ? await store.readChains(index.size, size) : undefined;
+  if (saved) {
+    for (let bucket = 0; bucket < buckets; bucket++) {
+      tree.setChain(bucket, saved.chains.subarray(bucket * HASH_BYTES, (bucket + 1) * HASH_BYTES));
+    }
+    index.size = saved.size;
+  }
+  while (index.size < size) {
+    const end = Math.min(size, index.size + LEAVES_A_READ);
+    for (const record of await store.readRecords(index.size, end)) tree.add(record);
+    index.size = end;
+  }
+  const [bytes] = await store.readLeaves([size - 1]);
+  const leaf = decodeLeaf(bytes as Uint8Array);
+  if (leaf.type === "index" && equalBytes(leaf.root, tree.root())) return leaf;
+  throw storeDamaged(`leaf ${size - 1} is not the index of the leaves before it`);
+}
+
+export function storeDamaged(problem: string): SelloError {
+  return new SelloError("store-damaged", `the log's store is damaged: ${problem}; restore it from a backup`);
+}

@@ -1,0 +1,214 @@
+import { setMaxListeners } from "node:events";
+import { type AppendReply, type LogApi, LogRefusal } from "../src/client/log-api.ts";
+import type { SigningKey } from "../src/crypto/signing-key.ts";
+import type { RegistrySource } from "../src/identity/registry-source.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_ENVELOPES } from "../src/limits.ts";
+import { proveInclusion } from "../src/tlog/merkle.ts";
+import type { Policy } from "../src/tlog/policy.ts";
+import type { Witness } from "../src/tlog/quorum.ts";
+import { bucketOf } from "../src/tlog/reference-index.ts";
+import { encodeTile, TILE_HEIGHT, TILE_WIDTH, tileAt } from "../src/tlog/tile.ts";
+import type { AddCheckpoint } from "../src/tlog/witness-protocol.ts";
+import { admit } from "./admission.ts";
+import { openCheckpointSigner } from "./checkpoint-signer.ts";
+import { createClockGuard } from "./clock-guard.ts";
+import { startCosigning } from "./cosigning.ts";
+import { claimStore, describeLog } from "./log-setup.ts";
+import { createBucketProver, readPage } from "./lookup.ts";
+import { createQuota, DEFAULT_QUOTA } from "./quota.ts";
+import { type Outcome, openSequencer } from "./sequencer.ts";
+import type { LogStore } from "./store/log-store.ts";
+import { httpWitness } from "./witness-link.ts";
+import { createWitnessedHead, type Witnessed } from "./witnessed-head.ts";
+
+const QUORUM_WAIT_MS = 5000;
+/** What the log holds at once for appends that it has not yet answered. */
+const MAX_PENDING_ENVELOPES = 8 * MAX_BATCH_ENVELOPES;
+const MAX_PENDING_BYTES = 8 * MAX_BATCH_BYTES;
+
+export interface LogOptions {
+  /** Its `kid` is the log's origin. */
+  key: SigningKey;
+  /** The log closes it. */
+  store: LogStore;
+  /** Names the witnesses, their URLs and the quorum. */
+  policy: Policy;
+  /** Whose receipts to admit. Without one the log is open to any key. */
+  registry?: RegistrySource;
+  /** The index's size, for a new log. An existing one must agree. */
+  bits?: number;
+  /** New receipts a minute, for each key in the registry. */
+  quota?: number;
+  /** How long a request waits for the witnesses. */
+  quorumWaitMs?: number;
+  now?: () => number;
+  /** How to reach a witness. By default, at its URL in the policy. */
+  connectWitness?: (witness: Witness) => AddCheckpoint | undefined;
+  /** Hears what the operator should: a witness that fails or disagrees, a write that fails, a clock that leaps. */
+  onProblem?: (problem: unknown) => void;
+}
+
+export interface Log extends LogApi {
+  /** Its identity: its canonical URL. */
+  url: string;
+  /** Refuses further appends, answers those under way, and closes the store. */
+  close(): Promise<void>;
+}
+
+/**
+ * Opens a log, or makes it if the store is empty. It does not wait for the witnesses, since one
+ * that audits must read the log's tiles first. `checkpoint()` does wait.
+ */
+export async function openLog(options: LogOptions): Promise<Log> {
+  const { key, store, policy, registry, quorumWaitMs = QUORUM_WAIT_MS, now = Date.now } = options;
+  const { connectWitness = httpWitness, onProblem = () => {} } = options;
+  const witnesses = new Map<Witness, AddCheckpoint>();
+  for (const witness of policy.witnesses) {
+    const addCheckpoint = connectWitness(witness);
+    if (addCheckpoint) witnesses.set(witness, addCheckpoint);
+  }
+  const log = describeLog(key, policy, (witness) => witnesses.has(witness));
+  const { url, quorum, auditors } = log;
+  const bits = await claimStore(store, key, options.bits);
+  const admission = { url, bits, registry, quota: createQuota(options.quota ?? DEFAULT_QUOTA) };
+  const stop = new AbortController();
+  const stopped = stop.signal;
+  setMaxListeners(0, stopped);
+  const guard = createClockGuard(quorum, now());
+  const head = createWitnessedHead(log, store, stopped);
+  const signHead = await openCheckpointSigner(key, store);
+  const sequencer = await openSequencer({ store, bits, openedAt: now(), clock });
+  const proveBucket = createBucketProver(store, bits);
+  await head.read();
+  const cosigning = startCosigning({
+    signHead,
+    store,
+    head,
+    guard,
+    witnesses,
+    quorum,
+    auditors,
+    now,
+    stopped,
+    onProblem,
+  });
+  const pending = { envelopes: 0, bytes: 0, appends: new Set<Promise<unknown>>() };
+  let firstWord: Promise<void> | undefined;
+  let closing: Promise<void> | undefined;
+
+  async function clock(): Promise<number> {
+    // The clock may have leapt while the log was down, and only the witnesses can tell.
+    firstWord ??= head.until(guard.hasHeardQuorum, quorumWaitMs);
+    await firstWord;
+    if (guard.isAhead(now())) {
+      // If the witnesses have leapt too, as when a machine wakes from sleep, the time is right.
+      cosigning.renew();
+      await head.until(() => !guard.isAhead(now()), quorumWaitMs);
+    }
+    const time = Math.floor(now());
+    if (!guard.isAhead(time)) return time;
+    const refusal = tryLater("clock-ahead", "the log's clock is over a minute ahead of its witnesses'");
+    onProblem(refusal);
+    throw refusal;
+  }
+
+  async function append(envelopes: readonly Uint8Array[], signal?: AbortSignal): Promise<AppendReply> {
+    const judged = await admit(envelopes, admission);
+    const outcomes = (await sequencer.sequence(judged.filter((item) => "digest" in item))).values();
+    const results = judged.map((item) => ("digest" in item ? (outcomes.next().value as Outcome) : item));
+    const placed = results.filter((result) => "index" in result).map((result) => result.index);
+    const indexes = [...new Set(placed)].sort((a, b) => a - b);
+    const last = indexes.at(-1);
+    if (last === undefined) return { results, proof: null };
+
+    cosigning.cover(last + 1);
+    await head.until(() => (head.known()?.size ?? 0) > last, quorumWaitMs, signal);
+    const checkpoint = head.known();
+    if (!checkpoint || checkpoint.size <= last) return { results, proof: null };
+    const hashes = await proveInclusion(indexes, checkpoint.size, store.readHashes);
+    return { results, proof: { checkpoint: checkpoint.note, hashes } };
+  }
+
+  async function witnessed(): Promise<Witnessed> {
+    requireOpen();
+    if (!(await head.read())) await head.until(() => head.known() !== undefined, quorumWaitMs);
+    const checkpoint = head.known();
+    if (checkpoint) return checkpoint;
+    throw tryLater("quorum-unavailable", "no quorum has witnessed this log yet");
+  }
+
+  function requireOpen(): void {
+    if (closing) throw tryLater("log-stopping", "the log is stopping");
+  }
+
+  return {
+    url,
+    async append(envelopes, signal) {
+      requireOpen();
+      const bytes = envelopes.reduce((sum, envelope) => sum + envelope.length, 0);
+      if (envelopes.length > MAX_BATCH_ENVELOPES || bytes > MAX_BATCH_BYTES) throw batchTooLarge();
+      if (
+        pending.envelopes + envelopes.length > MAX_PENDING_ENVELOPES ||
+        pending.bytes + bytes > MAX_PENDING_BYTES
+      ) {
+        throw tryLater("log-busy", "the log has more to append than it can hold");
+      }
+      const reply = append(envelopes, signal);
+      pending.envelopes += envelopes.length;
+      pending.bytes += bytes;
+      pending.appends.add(reply);
+      try {
+        return await reply;
+      } finally {
+        pending.envelopes -= envelopes.length;
+        pending.bytes -= bytes;
+        pending.appends.delete(reply);
+      }
+    },
+    async lookup({ reference, from = 0, size }) {
+      const bucket = bucketOf(reference, bits);
+      const checkpoint = await witnessed();
+      if (size === undefined) {
+        const proven = await proveBucket(bucket, await head.preferAudited(checkpoint));
+        return readPage(store, { reference, bucket, from, size: proven.size, head: proven.head });
+      }
+      if (size <= checkpoint.size) return readPage(store, { reference, bucket, from, size });
+      const message = `size ${size} is past the ${checkpoint.size} leaves that are witnessed`;
+      throw new LogRefusal({ status: 400, code: "size-unwitnessed", message });
+    },
+    checkpoint: async () => (await head.preferAudited(await witnessed())).note,
+    async checkpointCovering(index) {
+      requireOpen();
+      return (await store.readKept(index))?.note;
+    },
+    async tile(tile) {
+      requireOpen();
+      // Up to the head, and not only as far as is witnessed: an auditor reads before it cosigns.
+      const { level, index, width } = tile;
+      if (width > tileAt(level, index, await store.readSize()).width) return undefined;
+      const positions = Array.from({ length: width }, (_, i) => index * TILE_WIDTH + i);
+      const items = await (level === "entries"
+        ? store.readLeaves(positions)
+        : store.readHashes(positions.map((position) => ({ level: level * TILE_HEIGHT, index: position }))));
+      return encodeTile(tile, items);
+    },
+    close() {
+      closing ??= (async () => {
+        await Promise.allSettled(pending.appends);
+        stop.abort();
+        await cosigning.settled();
+        await store.close();
+      })();
+      return closing;
+    },
+  };
+}
+
+export function batchTooLarge(): LogRefusal {
+  const message = `a batch holds at most ${MAX_BATCH_ENVELOPES} envelopes and ${MAX_BATCH_BYTES} bytes; split it`;
+  return new LogRefusal({ status: 413, code: "batch-too-large", message });
+}
+
+function tryLater(code: string, problem: string): LogRefusal {
+  return new LogRefusal({ status: 503, code, message: `${problem}; try again shortly`, retryAfterMs: 1000 });
+}

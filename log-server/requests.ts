@@ -1,0 +1,91 @@
+import type { HonoRequest } from "hono";
+import { LogRefusal, type LookupQuery } from "../src/client/log-api.ts";
+import { fromText } from "../src/crypto/bytes.ts";
+import { expected } from "../src/error.ts";
+import { readBounded } from "../src/io/bounded.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_ENVELOPES, MAX_ENVELOPE_BYTES } from "../src/limits.ts";
+import { splitCborSequence } from "../src/receipt/cbor.ts";
+import { parseDecimal } from "../src/tlog/checkpoint.ts";
+import { batchTooLarge } from "./log.ts";
+
+/** Room for an envelope in base64url, and for the fields around it. */
+const MAX_JSON_BYTES = 2 * MAX_ENVELOPE_BYTES;
+
+/** One envelope: raw, or in the JSON of the reference implementation, whose `integratedTime` is ignored. */
+export async function readEnvelope(request: HonoRequest, url: string): Promise<Uint8Array> {
+  const isRaw = requireType(request, ["application/cose", "application/json"]) === "application/cose";
+  const body = await readBody(request, isRaw ? MAX_ENVELOPE_BYTES : MAX_JSON_BYTES);
+  if (!body) {
+    const message = `an envelope has at most ${MAX_ENVELOPE_BYTES} bytes`;
+    throw new LogRefusal({ status: 413, code: "envelope-too-large", message });
+  }
+  if (isRaw) return body;
+
+  let json: { logUrl?: unknown; envelope?: unknown } | null;
+  try {
+    json = JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    throw malformed("the body is not JSON");
+  }
+  const envelope =
+    typeof json?.envelope === "string" && fromText(json.envelope.replace(/==?$/, ""), "base64url");
+  if (!envelope) throw malformed('the body needs an "envelope" in base64url');
+  if ((json?.logUrl ?? url) === url) return envelope;
+  throw new LogRefusal({
+    status: 400,
+    code: "log-url-mismatch",
+    message: `"logUrl" is not this log, ${url}`,
+  });
+}
+
+export async function readBatch(request: HonoRequest): Promise<Uint8Array[]> {
+  requireType(request, ["application/cbor-seq"]);
+  const body = await readBody(request, MAX_BATCH_BYTES);
+  if (!body) throw batchTooLarge();
+  const envelopes: Uint8Array[] = [];
+  try {
+    for (const envelope of splitCborSequence(body)) if (envelopes.push(envelope) > MAX_BATCH_ENVELOPES) break;
+  } catch (thrown) {
+    const { code, message } = expected(thrown);
+    throw new LogRefusal({ status: 400, code, message });
+  }
+  if (envelopes.length > MAX_BATCH_ENVELOPES) throw batchTooLarge();
+  return envelopes;
+}
+
+export function readLookupQuery(request: HonoRequest): LookupQuery {
+  const reference = fromText(request.query("sello_token_ref")?.toLowerCase() ?? "", "hex");
+  if (reference?.length !== 32) throw malformed("sello_token_ref must be 64 hex digits");
+  const optional = (name: string): number | undefined =>
+    request.query(name) === undefined ? undefined : readCount(request, name);
+  return { reference, from: optional("from"), size: optional("size") };
+}
+
+export function readCount(request: HonoRequest, name: string): number {
+  const count = parseDecimal(request.query(name) ?? "");
+  if (count === undefined) throw malformed(`${name} must be a whole number, with no sign or leading zero`);
+  return count;
+}
+
+function requireType(request: HonoRequest, types: readonly string[]): string {
+  const type = request.header("content-type")?.split(";", 1)[0]?.trim().toLowerCase();
+  if (type && types.includes(type)) return type;
+  const message = `send this with a Content-Type of ${types.join(" or ")}`;
+  throw new LogRefusal({ status: 415, code: "content-type-unsupported", message });
+}
+
+/** Undefined if the body is over the limit. */
+async function readBody(request: HonoRequest, maxBytes: number): Promise<Uint8Array | undefined> {
+  const length = request.header("content-length");
+  try {
+    // Node holds a body to its stated length, and reading it whole costs far less than a web stream.
+    if (length) return Number(length) <= maxBytes ? new Uint8Array(await request.arrayBuffer()) : undefined;
+    return request.raw.body ? await readBounded(request.raw.body, maxBytes) : new Uint8Array();
+  } catch {
+    throw malformed("the body was cut short");
+  }
+}
+
+function malformed(message: string): LogRefusal {
+  return new LogRefusal({ status: 400, code: "request-malformed", message });
+}

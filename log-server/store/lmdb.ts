@@ -1,0 +1,199 @@
+import { type Database, open } from "lmdb";
+import { joinBytes, readU64, u64 } from "../../src/crypto/bytes.ts";
+import { syncFolder } from "../../src/io/files.ts";
+import { claimStoreFolder } from "../../src/io/store-format.ts";
+import { HASH_BYTES } from "../../src/tlog/merkle.ts";
+import type { BucketRecord } from "../../src/tlog/reference-index.ts";
+import { storeDamaged } from "../index-replay.ts";
+import {
+  type KeptCheckpoint,
+  type LogStore,
+  lastLeafOf,
+  type NewLeaf,
+  planWitnessed,
+  type ReceiptKey,
+  type StoredCheckpoint,
+} from "./log-store.ts";
+
+// Format 1. Integers are big-endian.
+//
+//   leaves   u64 index                       → u8 count ‖ that many hashes ‖ u8 length ‖ reference ‖ leaf
+//   buckets  u24 bucket ‖ 00 ‖ u64 index     → reference
+//            u24 bucket ‖ 01 ‖ 16 of digest  → u64 index
+//   chains   u64 size                        → every bucket's chain
+//   kept     u64 size                        → JSON
+//   state    identity, signed, witnessed     → JSON
+//
+// A write under a random key copies a whole page, which is most of what a batch costs. Only `buckets`
+// has such keys, and a receipt's two are neighbours there. The head is the end of `leaves`.
+
+const RECORD = 0;
+const DIGEST = 1;
+/** Nobody can make an envelope that passes for someone else's at this length. */
+const DIGEST_BYTES = 16;
+
+/** A log's store in a folder, which several processes may share. */
+export async function openLmdbLogStore(folder: string): Promise<LogStore> {
+  await claimStoreFolder(folder, { kind: "log", version: 1 });
+  // With overlapping sync a commit would resolve before it is on disk.
+  const root = open({ path: folder, noSubdir: false, overlappingSync: false });
+  const table = (name: string): Database<Uint8Array, Uint8Array> =>
+    root.openDB({ name, keyEncoding: "binary", encoding: "binary" });
+  const [leaves, buckets, snapshots] = [table("leaves"), table("buckets"), table("chains")];
+  const kept = root.openDB<KeptCheckpoint, Uint8Array>({
+    name: "kept",
+    keyEncoding: "binary",
+    encoding: "json",
+  });
+  const state = root.openDB({ name: "state", encoding: "json" });
+  await syncFolder(folder);
+
+  /** Valid only until the next read. */
+  function rowAt(index: number): Uint8Array {
+    const row = leaves.getBinaryFast(u64(index));
+    if (!row) throw storeDamaged(`leaf ${index} is missing`);
+    return row;
+  }
+
+  /** Without the reset, another process's writes would not show. */
+  function readState(name: string): StoredCheckpoint | undefined {
+    root.resetReadTxn();
+    return state.get(name);
+  }
+
+  return {
+    claim: (identity) =>
+      durable(
+        root.childTransaction(() => {
+          if (!state.doesExist("identity")) state.putSync("identity", identity);
+          return state.get("identity");
+        }),
+      ),
+    async readSize() {
+      root.resetReadTxn();
+      const [last] = leaves.getKeys({ reverse: true, limit: 1 });
+      return last ? readU64(last, 0) + 1 : 0;
+    },
+    async commit({ start, leaves: added, chains }) {
+      if (start > 0 && !leaves.doesExist(u64(start - 1))) return false;
+      // The condition is tested, and the writes are made, under the lock that all processes share.
+      const written = leaves.ifNoExists(u64(start), () => {
+        for (const [i, leaf] of added.entries()) {
+          const index = u64(start + i);
+          leaves.put(index, encodeRow(leaf));
+          if (!leaf.receipt) continue;
+          buckets.put(bucketKey(leaf.receipt.bucket, RECORD, index), leaf.receipt.reference);
+          buckets.put(digestKey(leaf.receipt), index);
+        }
+        if (chains) snapshots.put(u64(start + added.length), chains);
+      });
+      return durable(written);
+    },
+
+    readLeaves: async (indexes) =>
+      indexes.map((index) => {
+        const row = rowAt(index);
+        const at = referenceOffset(row);
+        return copy(row, at + (row[at - 1] as number), row.length);
+      }),
+    readHashes: async (nodes) =>
+      nodes.map((node) => hashAt(rowAt(lastLeafOf(node)), 1 + node.level * HASH_BYTES)),
+    findReceipts: async (keys) =>
+      keys.map((key) => {
+        const index = buckets.getBinaryFast(digestKey(key));
+        return index && readU64(index, 0);
+      }),
+    async readRecords(start, end) {
+      const records: BucketRecord[] = [];
+      for (let index = start; index < end; index++) {
+        const row = rowAt(index);
+        const at = referenceOffset(row);
+        if (row[at - 1]) records.push({ reference: hashAt(row, at), index });
+      }
+      return records;
+    },
+    async readBucket(bucket, start, end, limit) {
+      const range = {
+        start: bucketKey(bucket, RECORD, u64(start)),
+        end: bucketKey(bucket, RECORD, u64(end)),
+        limit,
+      };
+      return Array.from(buckets.getRange(range), ({ key, value }) => ({
+        reference: hashAt(value, 0),
+        index: readU64(key, 4),
+      }));
+    },
+    async readChains(after, atMost) {
+      const [found] = snapshots.getRange({ start: u64(atMost), end: u64(after), reverse: true, limit: 1 });
+      return found && { size: readU64(found.key, 0), chains: copy(found.value, 0, found.value.length) };
+    },
+
+    saveSigned: (checkpoint) =>
+      durable(
+        root.childTransaction(() => {
+          if (checkpoint.size > (state.get("signed")?.size ?? 0)) state.putSync("signed", checkpoint);
+        }),
+      ),
+    readSigned: async () => readState("signed"),
+    saveWitnessed: (checkpoint) =>
+      durable(
+        root.childTransaction(() => {
+          const [last] = kept.getRange({ reverse: true, limit: 1 });
+          const { isNewest, keep, drop } = planWitnessed(last?.value, checkpoint);
+          if (isNewest) state.putSync("witnessed", checkpoint);
+          if (keep) kept.putSync(u64(keep.size), keep);
+          if (drop !== undefined) kept.removeSync(u64(drop));
+        }),
+      ),
+    readWitnessed: async () => readState("witnessed"),
+    async readKept(index) {
+      root.resetReadTxn();
+      const [found] = kept.getRange({ start: u64(index + 1), limit: 1 });
+      return found?.value;
+    },
+    close: () => root.close(),
+  };
+}
+
+/** lmdb gives the cause of a failed commit in a second promise, which ends the process if nobody awaits it. */
+function durable<T>(write: Promise<T>): Promise<T> {
+  return write.catch(async (thrown) => {
+    await thrown.commitError;
+    throw thrown;
+  });
+}
+
+function encodeRow({ bytes, hashes, receipt }: NewLeaf): Uint8Array {
+  const reference = receipt?.reference ?? new Uint8Array();
+  return joinBytes([
+    Uint8Array.of(hashes.length),
+    ...hashes,
+    Uint8Array.of(reference.length),
+    reference,
+    bytes,
+  ]);
+}
+
+function referenceOffset(row: Uint8Array): number {
+  return 2 + (row[0] as number) * HASH_BYTES;
+}
+
+function bucketKey(bucket: number, kind: number, rest: Uint8Array, length = rest.length): Uint8Array {
+  const key = new Uint8Array(4 + length);
+  [key[0], key[1], key[2], key[3]] = [bucket >> 16, bucket >> 8, bucket, kind];
+  for (let i = 0; i < length; i++) key[4 + i] = rest[i] as number;
+  return key;
+}
+
+function digestKey({ bucket, digest }: ReceiptKey): Uint8Array {
+  return bucketKey(bucket, DIGEST, digest, DIGEST_BYTES);
+}
+
+function hashAt(bytes: Uint8Array, offset: number): Uint8Array {
+  return copy(bytes, offset, offset + HASH_BYTES);
+}
+
+/** A Buffer's own `slice` would be a view. */
+function copy(bytes: Uint8Array, start: number, end: number): Uint8Array {
+  return new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start).slice();
+}
