@@ -40,6 +40,8 @@ export const COMMANDS: Record<string, Entry> = {
   log: {
     summary: "run or check a log",
     commands: {
+      serve: { summary: "run a log", load: () => import("./commands/log-serve.ts") },
+      audit: { summary: "replay a log from its tiles", load: () => import("./commands/log-audit.ts") },
       fork: { summary: "check the evidence that a log forked", load: () => import("./commands/log-fork.ts") },
     },
   },

@@ -22,7 +22,7 @@ export function witnessApp(witness: WitnessServer): Hono {
     })
     .get("/:originHash{[0-9a-f]{64}}/:what", async (c) => {
       const { originHash, what } = c.req.param();
-      const text = (what === "checkpoint" || what === "conflict") && (await witness.kept(originHash, what));
+      const text = (what === "checkpoint" || what === "fork") && (await witness.kept(originHash, what));
       return text ? c.text(text, 200, { "cache-control": "no-store" }) : c.notFound();
     });
 }

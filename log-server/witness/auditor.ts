@@ -71,7 +71,7 @@ export function createAuditor(
     try {
       await replayTo(head, replay);
     } catch (thrown) {
-      if (expected(thrown).code !== "tile-mismatch") throw thrown;
+      if (expected(thrown).code !== "tiles-inconsistent") throw thrown;
       if (equalBytes(await provenRootAt(source, head, replay.size), frontierRoot(replay.frontier)))
         throw thrown;
       // The replay followed a checkpoint that was never cosigned, and that the log has abandoned.

@@ -1,9 +1,10 @@
 import type { TileSource } from "../../src/client/log-api.ts";
-import { equalBytes, toHex, utf8 } from "../../src/crypto/bytes.ts";
+import { toHex, utf8 } from "../../src/crypto/bytes.ts";
 import { sha256 } from "../../src/crypto/primitives.ts";
 import type { SigningKey } from "../../src/crypto/signing-key.ts";
 import { expected, SelloError } from "../../src/error.ts";
 import { parseCheckpoint, type SignedCheckpoint, verifyCheckpoint } from "../../src/tlog/checkpoint.ts";
+import { findFork } from "../../src/tlog/fork.ts";
 import { EMPTY_ROOT, type TreeHead, verifyConsistency } from "../../src/tlog/merkle.ts";
 import { cosignNote, isLineOf, parseNote } from "../../src/tlog/note.ts";
 import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
@@ -52,8 +53,8 @@ export interface WitnessServer {
   /** Rejects, as every request then does, if the store belongs to another key or to the other mode. */
   ready: Promise<void>;
   addCheckpoint: AddCheckpoint;
-  /** By the hash of a log's origin: its newest cosigned checkpoint, or the first two that it signed in conflict. */
-  kept(originHash: string, what: "checkpoint" | "conflict"): Promise<string | undefined>;
+  /** By the hash of a log's origin: its newest cosigned checkpoint, or the evidence of its first fork. */
+  kept(originHash: string, what: "checkpoint" | "fork"): Promise<string | undefined>;
   close(): Promise<void>;
 }
 
@@ -100,10 +101,13 @@ export function createWitness({
     const { log, id, auditor } = entry;
     const note = `${checkpoint.text}\n${checkpoint.signatures.find((line) => isLineOf(line, log.key))?.line}`;
     const stored = await store.get(`checkpoint/${id}`);
-    const old = stored ? parseCheckpoint(parseNote(textOf(stored)).text) : EMPTY_TREE;
-    const isRepeat = stored !== undefined && old.size === checkpoint.size;
-    if (isRepeat && !equalBytes(old.root, checkpoint.root)) {
-      await store.swap(`conflict/${id}`, undefined, utf8(`${textOf(stored)}\n${note}`));
+    const last = stored && openStored(stored);
+    const old = last ?? EMPTY_TREE;
+    const isRepeat = last?.size === checkpoint.size;
+    // Two checkpoints of one size are compared without reading any hash.
+    const fork = isRepeat && (await findFork(last, { ...checkpoint, note }, async () => []));
+    if (fork) {
+      await store.swap(`fork/${id}`, undefined, utf8(`${JSON.stringify(fork)}\n`));
       const conflict = report(
         entry,
         new SelloError("checkpoint-conflict", `the log signed two roots for size ${old.size}`),
@@ -173,6 +177,16 @@ async function claimStore(store: WitnessStore, identity: string): Promise<void> 
 
 function refusal(status: number, { code, message }: SelloError): WitnessReply {
   return { status, contentType: TEXT, body: `${code}: ${message}\n` };
+}
+
+function openStored(stored: Uint8Array): SignedCheckpoint {
+  const note = textOf(stored);
+  try {
+    const parsed = parseNote(note);
+    return { ...parseCheckpoint(parsed.text), ...parsed, note };
+  } catch (cause) {
+    throw new SelloError("witness-store-damaged", "the witness cannot read what it last cosigned", { cause });
+  }
 }
 
 function textOf(bytes: Uint8Array | undefined): string {

@@ -76,7 +76,7 @@ export async function provenRootAt(source: TileSource, head: TreeHead, size: num
 async function requirePrefix(prefix: TreeHead, head: TreeHead, read: HashReader): Promise<void> {
   if (verifyConsistency(prefix, head, await proveConsistency(prefix.size, head.size, read))) return;
   throw new SelloError(
-    "tile-mismatch",
+    "tiles-inconsistent",
     `the tiles served for the leaves before ${prefix.size} do not hash to the signed root of ${head.size}; a cache, a proxy or a copy may have damaged them`,
   );
 }

@@ -20,6 +20,7 @@ export const PATHS = {
   ownerStore: { variable: "SELLO_OWNER_STORE", name: "owner-store" },
   logStore: { variable: "SELLO_LOG_STORE", name: "log-store" },
   witnessStore: { variable: "SELLO_WITNESS_STORE", name: "witness-store" },
+  auditStore: { variable: "SELLO_AUDIT_STORE", name: "audit-store" },
 } as const;
 
 export type PathSetting = keyof typeof PATHS;
