@@ -29,7 +29,7 @@ const MAX_PENDING_BYTES = 8 * MAX_BATCH_BYTES;
 export interface LogOptions {
   /** Its `kid` is the log's origin. */
   key: SigningKey;
-  /** The log closes it. */
+  /** The log closes it, also if it cannot open. */
   store: LogStore;
   /** Names the witnesses, their URLs and the quorum. */
   policy: Policy;
@@ -51,7 +51,9 @@ export interface LogOptions {
 export interface Log extends LogApi {
   /** Its identity: its canonical URL. */
   url: string;
-  /** Refuses further appends, answers those under way, and closes the store. */
+  /** Refuses further appends, and resolves when those under way are answered. Reading goes on. */
+  drain(): Promise<void>;
+  /** Drains, and closes the store. */
   close(): Promise<void>;
 }
 
@@ -59,7 +61,14 @@ export interface Log extends LogApi {
  * Opens a log, or makes it if the store is empty. It does not wait for the witnesses, since one
  * that audits must read the log's tiles first. `checkpoint()` does wait.
  */
-export async function openLog(options: LogOptions): Promise<Log> {
+export function openLog(options: LogOptions): Promise<Log> {
+  return startLog(options).catch(async (thrown) => {
+    await options.store.close();
+    throw thrown;
+  });
+}
+
+async function startLog(options: LogOptions): Promise<Log> {
   const { key, store, policy, registry, quorumWaitMs = QUORUM_WAIT_MS, now = Date.now } = options;
   const { connectWitness = httpWitness, onProblem = () => {} } = options;
   const witnesses = new Map<Witness, AddCheckpoint>();
@@ -94,6 +103,7 @@ export async function openLog(options: LogOptions): Promise<Log> {
   });
   const pending = { envelopes: 0, bytes: 0, appends: new Set<Promise<unknown>>() };
   let firstWord: Promise<void> | undefined;
+  let isDraining = false;
   let closing: Promise<void> | undefined;
 
   async function clock(): Promise<number> {
@@ -137,14 +147,19 @@ export async function openLog(options: LogOptions): Promise<Log> {
     throw tryLater("quorum-unavailable", "no quorum has witnessed this log yet");
   }
 
-  function requireOpen(): void {
-    if (closing) throw tryLater("log-stopping", "the log is stopping");
+  function requireOpen(isOpen = !stopped.aborted): void {
+    if (!isOpen) throw tryLater("log-stopping", "the log is stopping");
+  }
+
+  async function drain(): Promise<void> {
+    isDraining = true;
+    await Promise.allSettled(pending.appends);
   }
 
   return {
     url,
     async append(envelopes, signal) {
-      requireOpen();
+      requireOpen(!isDraining);
       const bytes = envelopes.reduce((sum, envelope) => sum + envelope.length, 0);
       if (envelopes.length > MAX_BATCH_ENVELOPES || bytes > MAX_BATCH_BYTES) throw batchTooLarge();
       if (
@@ -192,9 +207,10 @@ export async function openLog(options: LogOptions): Promise<Log> {
         : store.readHashes(positions.map((position) => ({ level: level * TILE_HEIGHT, index: position }))));
       return encodeTile(tile, items);
     },
+    drain,
     close() {
       closing ??= (async () => {
-        await Promise.allSettled(pending.appends);
+        await drain();
         stop.abort();
         await cosigning.settled();
         await store.close();
