@@ -6,6 +6,11 @@ type Entry = { summary: string } & (
 );
 
 export const COMMANDS: Record<string, Entry> = {
+  demo: { summary: "play the whole story on real parts", load: () => import("./commands/demo.ts") },
+  dev: {
+    summary: "make keys, and run a local log and its witnesses",
+    load: () => import("./commands/dev.ts"),
+  },
   reconstruct: {
     summary: "show what an agent did, verified",
     load: () => import("./commands/reconstruct.ts"),

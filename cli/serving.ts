@@ -4,7 +4,7 @@
  * @param url Where it listens, which a parent process is told.
  */
 export function untilStopped(url: string): Promise<void> {
-  process.send?.({ url });
+  if (process.connected) process.send?.({ url });
   return new Promise((resolve) => {
     const stop = (): void => {
       // With these gone, a second signal ends the process at once.
@@ -12,5 +12,7 @@ export function untilStopped(url: string): Promise<void> {
       resolve();
     };
     process.on("SIGINT", stop).on("SIGTERM", stop).on("disconnect", stop);
+    // The parent may have died while this process was starting.
+    if (process.connected === false) stop();
   });
 }
