@@ -16,6 +16,10 @@ export const COMMANDS: Record<string, Entry> = {
     load: () => import("./commands/reconstruct.ts"),
   },
   open: { summary: "read one envelope, offline", load: () => import("./commands/open.ts") },
+  outbox: {
+    summary: "show or publish a service's waiting receipts",
+    load: () => import("./commands/outbox.ts"),
+  },
   keygen: { summary: "make a key", load: () => import("./commands/keygen.ts") },
   token: {
     summary: "issue or inspect an agent's token",

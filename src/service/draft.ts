@@ -79,8 +79,9 @@ export function contentsOf(
 /** The result of a handler that threw. */
 export function resultOfThrow(thrown: unknown): CallResult {
   if (thrown instanceof Denied) return { status: "denied", reason: thrown.code };
-  const output = thrown instanceof Error ? { name: thrown.name, message: thrown.message } : thrown;
-  return { status: "error", output };
+  if (!(thrown instanceof Error)) return { status: "error", output: thrown };
+  // Read while hashing, where a getter that throws makes the output unhashable and loses nothing.
+  return { status: "error", output: { toJSON: () => ({ name: thrown.name, message: thrown.message }) } };
 }
 
 function hashOf(value: unknown, hash: Uint8Array | undefined): Uint8Array {

@@ -29,8 +29,8 @@ export async function openServiceKey(
   registry: RegistrySource | undefined,
 ): Promise<ServiceKey> {
   const read = async (): Promise<NamedKey> =>
-    typeof source === "string" ? readSigningKey(source, "service") : source;
-  let key = await read();
+    typeof source === "string" ? readSigningKey(source, "service") : key;
+  let key: NamedKey = typeof source === "string" ? await read() : source;
   let lastRead: SigningKey = key;
   let isRevoked = false;
   const known = await registry?.current();

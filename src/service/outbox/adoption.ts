@@ -1,7 +1,7 @@
 import { copyFile, open, rename, rm, stat } from "node:fs/promises";
 import { SelloError } from "../../error.ts";
-import { listOutbox, NOBODY, type OutboxFile, outboxPath, unlessGone } from "./folder.ts";
-import type { Lookout } from "./presence.ts";
+import { listOutbox, type OutboxFile, outboxPath, unlessGone } from "./folder.ts";
+import { type Lookout, NOBODY } from "./presence.ts";
 import { type Replay, replay } from "./record.ts";
 
 /** A socket that is bound but not yet listening looks dead, so a young one is left in place. */

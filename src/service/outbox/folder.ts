@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { SelloError } from "../../error.ts";
 import { hasErrorCode, replaceFile } from "../../io/files.ts";
 import { claimStoreFolder } from "../../io/store-format.ts";
-import { createLookout, randomName } from "./presence.ts";
+import { createLookout, NOBODY, randomName } from "./presence.ts";
 import { putRecord, type Replay, replay, type Stored } from "./record.ts";
 
 // FORMAT                 the format's version
@@ -12,8 +12,6 @@ import { putRecord, type Replay, replay, type Stored } from "./record.ts";
 // none.NAME.refused      envelopes that a log refused for good
 // none.NAME.damaged      a copy of a journal in which a line failed its checksum
 
-/** The owner of a file that anyone may take. */
-export const NOBODY = "none";
 const FILE_NAME = /^([0-9a-f]{16}|none)(?:\.([0-9a-f]{16}))?\.(sock|journal|refused|damaged)$/;
 /** Linux's numbers for NFS, SMB, CIFS, SMB2 and Ceph. */
 const NETWORK_FILESYSTEMS = [0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0xc36400];

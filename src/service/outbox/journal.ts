@@ -39,6 +39,7 @@ export function openJournal(path: string, existingSize?: number): Journal {
     const bytes = Buffer.concat(records);
     try {
       write(bytes, size);
+      allocated = Math.max(allocated, size + bytes.length);
       await sync(fd);
       size += bytes.length;
       return undefined;

@@ -62,6 +62,7 @@ export async function openOutbox(options: OutboxOptions): Promise<Outbox> {
   const foreign = new Set<string>();
   let refused = 0;
   let isStopped = false;
+  let hasMoreOrphans = false;
   let sweeping = Promise.resolve();
 
   const publishers = new Map<string, Publisher<Entry>>();
@@ -98,9 +99,12 @@ export async function openOutbox(options: OutboxOptions): Promise<Outbox> {
   }
 
   async function adoptOrphans(): Promise<void> {
+    hasMoreOrphans = false;
     await presence.announce();
     for (const orphan of await findOrphans(folder, presence.id, lookout)) {
-      if (foreign.has(orphan.name) || segments.all.size >= MAX_SEGMENTS || isStopped) continue;
+      if (foreign.has(orphan.name)) continue;
+      hasMoreOrphans = segments.all.size >= MAX_SEGMENTS;
+      if (hasMoreOrphans || isStopped) return;
       const found = await adopt(folder, orphan, presence.id, onError).catch(report);
       if (!found) continue;
       const journal = openJournal(found.path, found.size);
@@ -169,7 +173,10 @@ export async function openOutbox(options: OutboxOptions): Promise<Outbox> {
       await sweep();
       for (const publisher of publishers.values()) publisher.hurry();
       const isPending = (): boolean => [...publishers.values()].some(({ pending }) => pending.size > 0);
-      while (!isStopped && isPending() && performance.now() < deadline) await sleep(POLL_MS);
+      while (!isStopped && (isPending() || hasMoreOrphans) && performance.now() < deadline) {
+        await sleep(POLL_MS);
+        if (hasMoreOrphans && !isPending()) await sweep();
+      }
     },
     async stop() {
       isStopped = true;

@@ -9,6 +9,8 @@ import { hasErrorCode } from "../../io/files.ts";
 // A notary listens on a socket in the outbox for as long as it lives, and the kernel closes that
 // when it dies. Unlike a pid, this holds across containers, and for a process that is only stopped.
 
+/** The owner of a file that anyone may take. */
+export const NOBODY = "none";
 const ON_WINDOWS = process.platform === "win32";
 /** The shortest limit on a socket's path, macOS's. A longer path would be cut silently. */
 const MAX_ADDRESS_BYTES = 103;
@@ -78,6 +80,7 @@ export function createLookout(folder: string, onHangUp: () => void = () => {}): 
   const watched = new Map<string, Socket>();
   return {
     async isDead(id) {
+      if (id === NOBODY) return true;
       if (watched.has(id)) return false;
       return withAddress(folder, id, async (path) => {
         const socket = connect(path);

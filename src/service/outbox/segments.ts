@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { syncFolder } from "../../io/files.ts";
-import { claimOutbox, NOBODY, outboxPath } from "./folder.ts";
+import { claimOutbox, outboxPath } from "./folder.ts";
 import { JOURNAL_STEP_BYTES, type Journal, openJournal } from "./journal.ts";
-import { type Presence, randomName } from "./presence.ts";
+import { NOBODY, type Presence, randomName } from "./presence.ts";
 import { doneRecord, putRecord, recordBytes, type Stored } from "./record.ts";
 
 const SEGMENT_BYTES = 2 * 1024 * 1024;
