@@ -1,0 +1,72 @@
+import type { CallRequest, CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
+import type { Denied } from "../refusal.ts";
+import { actionTypeOf, inputOf, outputOf, statusOf } from "./action.ts";
+import { type Answer, member, type RpcRequest } from "./message.ts";
+import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
+
+const TASK_FIELD = "mcp.task-id";
+const MAX_TASK_ID_LENGTH = 256;
+
+/** What the transport knows about a message. */
+export interface Origin {
+  token: string | undefined;
+  /** The HTTP header of that name. */
+  traceparent?: string;
+  /** The MCP session, within which task ids are unique. */
+  session?: string;
+}
+
+export interface Ending {
+  answer: Answer;
+  undelivered: boolean;
+  /** What the handler threw, if it refused to act. */
+  denied?: Denied;
+  ask: AskServer;
+}
+
+/** An action that is on disk. */
+export interface RecordedCall {
+  readonly context: HandlerContext;
+  /** Finishes it with the server's answer. If that starts a task, the outcome gets a second receipt. */
+  end(ending: Ending): Promise<ReceiptId | undefined>;
+  finish(result: CallResult): Promise<ReceiptId | undefined>;
+}
+
+/** @throws {CallRefused} */
+export async function recordCall(notary: Notary, request: RpcRequest, origin: Origin): Promise<RecordedCall> {
+  const traced = member(request.params?._meta, "traceparent");
+  const begun: CallRequest = {
+    token: origin.token,
+    actionType: actionTypeOf(request),
+    input: inputOf(request),
+    traceparent: typeof traced === "string" ? traced : origin.traceparent,
+  };
+  // A handler may change its arguments in place, and a task's outcome must bear the input as it came.
+  const taskInput = request.params?.task === undefined ? begun.input : structuredClone(begun.input);
+  const call = await notary.begin(begun);
+  const fields: HandlerContext["fields"] = {};
+  const finish: RecordedCall["finish"] = (result) => call.finish({ ...result, fields });
+
+  async function end({ answer, undelivered, denied, ask }: Ending): Promise<ReceiptId | undefined> {
+    const result: CallResult = { status: statusOf(answer), output: outputOf(answer) };
+    if (denied && result.status === "error") return finish({ status: "denied", reason: denied.code });
+    if (undelivered) result.outcome = "undelivered";
+    const task = request.method.startsWith("tasks/") ? undefined : taskHandleIn(answer);
+    if (!task || !call.notarized) return finish(result);
+
+    const link = { [TASK_FIELD]: task.taskId.slice(0, MAX_TASK_ID_LENGTH) };
+    Object.assign(fields, link);
+    try {
+      // Begun now, the outcome's receipt survives the token's expiry and this process's death.
+      const actionType = actionTypeOf(request, "tasks/result");
+      const outcome = await notary.begin({ ...begun, actionType, input: taskInput, fields: link });
+      watchTask(notary, origin.session, { task, call: outcome, ask });
+    } catch {
+      // The task runs and will have no second receipt, so the first must not read as its success.
+      result.outcome = "interrupted";
+    }
+    return finish(result);
+  }
+
+  return { context: { claims: call.claims, notarized: call.notarized, fields }, end, finish };
+}
