@@ -1,5 +1,5 @@
 import { STATUS_CODES } from "node:http";
-import { CallRefused, type Denied } from "../refusal.ts";
+import { CallRefused, Denied } from "../refusal.ts";
 
 /** An HTTP response in a form that any server can send: `new Response(answer.body, answer)` is one way. */
 export interface Answer {
@@ -35,6 +35,17 @@ export function refusalAnswer(refusal: CallRefused | Denied): Answer {
   const body = JSON.stringify({ title: STATUS_CODES[status], status, code, detail: message, receipt });
   return { status, headers, body };
 }
+
+/** The answer to a refusal. Anything else is a bug, and is thrown again. */
+export function answerOrThrow(thrown: unknown): Answer {
+  if (thrown instanceof CallRefused || thrown instanceof Denied) return refusalAnswer(thrown);
+  throw thrown;
+}
+
+/** What was thrown may hold a secret, so the client is told none of it. */
+export const HANDLER_FAILED: Answer = refusalAnswer(
+  new CallRefused(500, "handler-failed", "the service failed"),
+);
 
 /** Only the characters that RFC 6750 allows between the quotes. */
 function quotable(text: string): string {

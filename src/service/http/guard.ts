@@ -2,12 +2,13 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { MiddlewareHandler } from "hono";
 import type { Notary } from "../notary.ts";
 import { CallRefused } from "../refusal.ts";
-import { type Answer, refusalAnswer } from "./answer.ts";
+import { type Answer, answerOrThrow } from "./answer.ts";
+import { guardedRequests } from "./connection.ts";
 import { callRequest, nodeHead, type RequestHead, soleToken, webHead } from "./request.ts";
 
 /** Express's and Connect's shape. With `node:http`, pass the handler as `next`. */
-export type NodeMiddleware = (
-  req: IncomingMessage,
+export type NodeMiddleware<Request extends IncomingMessage = IncomingMessage> = (
+  req: Request,
   res: ServerResponse,
   next: () => unknown,
 ) => Promise<void>;
@@ -21,6 +22,7 @@ export type NodeMiddleware = (
  */
 export function guardNode(notary: Notary): NodeMiddleware {
   return async (req, res, next) => {
+    guardedRequests.set(req.headers, req);
     const answer = await guard(notary, nodeHead(req));
     if (answer) res.writeHead(answer.status, answer.headers).end(answer.body);
     else await next();
@@ -41,8 +43,7 @@ export async function guard(notary: Notary, head: RequestHead): Promise<Answer |
     await notary.check(soleToken(head)).catch((refusal) => recordRefusal(notary, head, refusal));
     return undefined;
   } catch (thrown) {
-    if (thrown instanceof CallRefused) return refusalAnswer(thrown);
-    throw thrown;
+    return answerOrThrow(thrown);
   }
 }
 

@@ -1,3 +1,7 @@
 export { type Answer, refusalAnswer } from "./answer.ts";
+export { callOf } from "./context.ts";
+export type { HttpOptions } from "./exchange.ts";
 export { guardHono, guardNode, type NodeMiddleware } from "./guard.ts";
 export { type Body, hashRequest, hashResponse } from "./hashes.ts";
+export { notarizeHono } from "./hono.ts";
+export { notarizeNode } from "./node.ts";

@@ -1,0 +1,109 @@
+import type { CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
+import { CallRefused } from "../refusal.ts";
+import { attachContext } from "./context.ts";
+import { callRequest, type RequestHead } from "./request.ts";
+import type { RequestBody } from "./request-body.ts";
+import type { ResponseBody } from "./response-body.ts";
+
+export interface HttpOptions<Request> {
+  /** In place of `http.METHOD /path`. It runs before the token is checked. */
+  actionType?: (request: Request) => string | undefined;
+  /** Runs once the call is on record, before the handler. Throw `Denied` to refuse it. */
+  policy?: (request: Request, call: HandlerContext) => void | Promise<void>;
+  /** How long a handler may take to answer after its client has gone, before the receipt says "outcome unknown". A minute by default. */
+  abandonAfterMs?: number;
+}
+
+/** How an exchange ended. */
+export interface Ending {
+  /** Absent if the handler never began one. */
+  response: ResponseBody | undefined;
+  /** Why the response stops before its end, if it does. */
+  cut?: "by-client" | "by-service";
+  /** The code of the `Denied` that it answers. */
+  reason?: string;
+}
+
+/** One request and its response, on record. */
+export interface Exchange {
+  /** Runs the author's policy. */
+  admit(): void | Promise<void>;
+  /** Says that the connection is gone. The handler is still waited for, since it may yet act. */
+  hangUp(): void;
+  /** Resolves when the receipt is on disk. Only the first ending counts. */
+  finish(ending: Ending): Promise<ReceiptId | undefined>;
+  finished(): boolean;
+}
+
+export function bodyAlreadyRead(): CallRefused {
+  return new CallRefused(
+    500,
+    "body-already-read",
+    "the request's body was read before it could be hashed; mount the receipt middleware before any body parser",
+  );
+}
+
+/** Records the call. The handler may run once this resolves. */
+export async function beginExchange<Request extends object>(
+  notary: Notary,
+  { actionType, policy, abandonAfterMs = 60_000 }: HttpOptions<Request>,
+  request: Request,
+  head: RequestHead,
+  body: RequestBody,
+): Promise<Exchange> {
+  const call = await notary.begin(callRequest(head, actionType?.(request)));
+  const context = attachContext(request, call);
+  let gone = false;
+  let abandon: NodeJS.Timeout | undefined;
+  let receipt: Promise<ReceiptId | undefined> | undefined;
+
+  async function write(ending: Ending): Promise<ReceiptId | undefined> {
+    clearTimeout(abandon);
+    const result = resultOf(ending);
+    const { inputHash, partialBytes } = await body.seal();
+    const fields = { ...context.fields, ...result.fields };
+    // Counts are text, because a receipt's numbers stop at 2^32.
+    if (partialBytes !== undefined) fields["http.request-bytes"] = String(partialBytes);
+    return call.finish({ outcome: gone ? "undelivered" : undefined, ...result, inputHash, fields });
+  }
+
+  const finish: Exchange["finish"] = (ending) => (receipt ??= write(ending));
+  return {
+    admit: () => policy?.(request, context),
+    finish,
+    finished: () => receipt !== undefined,
+    hangUp() {
+      gone = true;
+      body.abort();
+      // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
+      const giveUp = (): unknown => finish({ response: undefined }).catch(() => {});
+      if (!receipt) abandon ??= setTimeout(giveUp, abandonAfterMs).unref();
+    },
+  };
+}
+
+function resultOf({ response, cut, reason }: Ending): CallResult {
+  if (!response) return cut ? { status: "error" } : { status: "error", outcome: "interrupted" };
+  const { status, encoding } = response;
+  const { outputHash, bytes, short } = response.seal();
+  const fields = {
+    "http.status": status,
+    ...(encoding && { "http.content-encoding": encoding }),
+    ...((cut || short) && { "http.response-bytes": String(bytes) }),
+  };
+  if (status === 401 || status === 403)
+    return { status: "denied", reason: reason ?? `http-${status}`, fields };
+  const failed = status >= 400 || cut === "by-service" || (short && !cut);
+  return { status: failed ? "error" : "success", outputHash, fields };
+}
+
+/** The header that identifies the receipt: its JSON, in ASCII. */
+export function receiptHeader(receipt: ReceiptId): [name: string, value: string] {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return ["sello-receipt", JSON.stringify(receipt).replace(/[^\x20-\x7e]/g, escaped)];
+}
+
+/** When a refusal replaces the handler's response, only what lets a browser read it is kept. */
+export function outlivesResponse(header: string): boolean {
+  return header === "vary" || header.startsWith("access-control-");
+}
