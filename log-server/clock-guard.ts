@@ -10,18 +10,20 @@ export interface ClockGuard {
   isAhead(time: number): boolean;
 }
 
-/** @param openedAt Stands in for the witnesses' word until a quorum has spoken. */
+/** @param openedAt Stands in for the witnesses' word until one of them has spoken. */
 export function createClockGuard(quorum: Quorum, openedAt: number): ClockGuard {
   // Each clock is held as its distance from the monotonic one, which never leaps.
-  const ownOffset = openedAt - performance.now();
+  let trusted = openedAt - performance.now();
   const offsets = new Map<Witness, number>();
-  let quorumOffset: number | undefined;
+  let hasHeardQuorum = false;
   return {
     heard(witness, time) {
       offsets.set(witness, time - performance.now());
-      quorumOffset = bestQuorumScore(quorum, (member) => offsets.get(member));
+      const agreed = bestQuorumScore(quorum, (member) => offsets.get(member));
+      hasHeardQuorum = agreed !== undefined;
+      trusted = agreed ?? Math.max(...offsets.values());
     },
-    hasHeardQuorum: () => quorumOffset !== undefined,
-    isAhead: (time) => time > performance.now() + (quorumOffset ?? ownOffset) + MAX_LEAD_MS,
+    hasHeardQuorum: () => hasHeardQuorum,
+    isAhead: (time) => time > performance.now() + trusted + MAX_LEAD_MS,
   };
 }

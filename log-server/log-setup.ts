@@ -16,7 +16,7 @@ export function describeLog(
 ): TrustedLog & { quorum: Quorum } {
   const { witnesses, quorum, auditors } = policy;
   const url = logUrlOf(key.kid);
-  if (!isCanonicalLogUrl(url) || !key.kid.match(/[./:]|^localhost$/)) {
+  if (!isCanonicalLogUrl(url)) {
     throw new SelloError(
       "key-invalid",
       `the log's key is not named by a URL; make one with "sello keygen log --url URL"`,

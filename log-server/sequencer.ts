@@ -145,6 +145,7 @@ export async function openSequencer({ store, bits, openedAt, clock }: SequencerO
   return {
     sequence: (submissions) =>
       new Promise((resolve, reject) => {
+        if (submissions.length === 0) return resolve([]);
         queue.push({ submissions, resolve, reject });
         if (!isDraining) void drain();
       }),

@@ -1,5 +1,5 @@
 import { type Database, open } from "lmdb";
-import { joinBytes, readU64, u64 } from "../../src/crypto/bytes.ts";
+import { readU64, u64 } from "../../src/crypto/bytes.ts";
 import { syncFolder } from "../../src/io/files.ts";
 import { claimStoreFolder } from "../../src/io/store-format.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
@@ -76,14 +76,16 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
     },
     async commit({ start, leaves: added, chains }) {
       if (start > 0 && !leaves.doesExist(u64(start - 1))) return false;
+      const pack = packer(added.reduce((sum, leaf) => sum + packedBytes(leaf), 0));
       // The condition is tested, and the writes are made, under the lock that all processes share.
       const written = leaves.ifNoExists(u64(start), () => {
         for (const [i, leaf] of added.entries()) {
           const index = u64(start + i);
-          leaves.put(index, encodeRow(leaf));
-          if (!leaf.receipt) continue;
-          buckets.put(bucketKey(leaf.receipt.bucket, RECORD, index), leaf.receipt.reference);
-          buckets.put(digestKey(leaf.receipt), index);
+          const { receipt } = leaf;
+          leaves.put(index, pack(rowOf(leaf)));
+          if (!receipt) continue;
+          buckets.put(bucketKey(receipt.bucket, RECORD, index), pack([receipt.reference]));
+          buckets.put(digestKey(receipt), pack([index]));
         }
         if (chains) snapshots.put(u64(start + added.length), chains);
       });
@@ -163,15 +165,28 @@ function durable<T>(write: Promise<T>): Promise<T> {
   });
 }
 
-function encodeRow({ bytes, hashes, receipt }: NewLeaf): Uint8Array {
-  const reference = receipt?.reference ?? new Uint8Array();
-  return joinBytes([
-    Uint8Array.of(hashes.length),
-    ...hashes,
-    Uint8Array.of(reference.length),
-    reference,
-    bytes,
-  ]);
+function rowOf({ bytes, hashes, receipt }: NewLeaf): ArrayLike<number>[] {
+  const reference = receipt?.reference ?? [];
+  return [[hashes.length], ...hashes, [reference.length], reference, bytes];
+}
+
+/** Room for a leaf's row, and for its two values in `buckets`. */
+function packedBytes({ bytes, hashes }: NewLeaf): number {
+  return 2 + (hashes.length + 1) * HASH_BYTES + bytes.length + HASH_BYTES + 8;
+}
+
+/** Joins values inside one buffer. lmdb pins each buffer that it is given, which costs more than the write. */
+function packer(length: number): (parts: readonly ArrayLike<number>[]) => Uint8Array {
+  const buffer = new Uint8Array(length);
+  let end = 0;
+  return (parts) => {
+    const start = end;
+    for (const part of parts) {
+      buffer.set(part, end);
+      end += part.length;
+    }
+    return buffer.subarray(start, end);
+  };
 }
 
 function referenceOffset(row: Uint8Array): number {

@@ -1,0 +1,140 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
+import type { LogStore, NewLeaf } from "../../log-server/store/log-store.ts";
+import { memoryLogStore } from "../../log-server/store/memory.ts";
+import { tempDir } from "../support/temp-dir.ts";
+
+const STORES: Record<string, () => Promise<LogStore>> = {
+  memory: async () => memoryLogStore(),
+  lmdb: () => openLmdbLogStore(join(tempDir(), "a.store")),
+};
+
+const filled = (byte: number, length = 32) => new Uint8Array(length).fill(byte);
+
+/** Leaf i is `i + 1` bytes of i. Its hash at level l is 32 bytes of `10i + l`. */
+function leaf(i: number, bucket?: number): NewLeaf {
+  const levels = 1 + Math.log2((i + 1) & -(i + 1));
+  return {
+    bytes: filled(i, i + 1),
+    hashes: Array.from({ length: levels }, (_, level) => filled(10 * i + level)),
+    receipt:
+      bucket === undefined ? undefined : { bucket, reference: filled(100 + i), digest: filled(200 + i) },
+  };
+}
+const records = (...indexes: number[]) => indexes.map((index) => ({ index, reference: filled(100 + index) }));
+
+describe.each(Object.keys(STORES))("a %s store", (kind) => {
+  async function open() {
+    const store = await STORES[kind]();
+    onTestFinished(() => store.close());
+    return store;
+  }
+
+  test("keeps the first identity that claims it", async () => {
+    const store = await open();
+    const first = { origin: "a.test/log", publicKey: "aa", bits: 8 };
+    expect(await store.claim(first)).toEqual(first);
+    expect(await store.claim({ origin: "b.test/log", publicKey: "bb", bits: 9 })).toEqual(first);
+  });
+
+  test("reads back leaves, hashes and receipts, in the order asked", async () => {
+    const store = await open();
+    const last = 2 ** 20 - 1;
+    expect(await store.readSize()).toBe(0);
+    await store.commit({ start: 0, leaves: [leaf(0), leaf(1, 7), leaf(2, last)] });
+    await store.commit({ start: 3, leaves: [leaf(3, 7), leaf(4, 8), leaf(5, 7), leaf(6)] });
+    expect(await store.readSize()).toBe(7);
+    expect(await store.readLeaves([3, 0, 3])).toEqual([filled(3, 4), filled(0, 1), filled(3, 4)]);
+    const nodes = [
+      [2, 0],
+      [0, 6],
+      [1, 2],
+    ].map(([level, index]) => ({ level, index }));
+    expect(await store.readHashes(nodes)).toEqual([filled(32), filled(60), filled(51)]);
+    expect(await store.findReceipts([leaf(5, 7), leaf(9, 7), leaf(2, last)].map((l) => l.receipt))).toEqual([
+      5,
+      undefined,
+      2,
+    ]);
+    expect(await store.readRecords(0, 4)).toEqual(records(1, 2, 3));
+    expect(await store.readBucket(7, 0, 7, 10)).toEqual(records(1, 3, 5));
+    expect(await store.readBucket(7, 3, 5, 10)).toEqual(records(3));
+    expect(await store.readBucket(7, 0, 7, 2)).toEqual(records(1, 3));
+    expect(await store.readBucket(7, 6, 2, 10)).toEqual([]);
+    expect(await store.readBucket(last, 0, 7, 10)).toEqual(records(2));
+  });
+
+  test("lets one of two racing commits move the head, and keeps nothing of the other", async () => {
+    const store = await open();
+    await store.commit({ start: 0, leaves: [leaf(0)] });
+    const rivals = [
+      [leaf(1, 1), leaf(2)],
+      [leaf(3, 2), leaf(4)],
+    ];
+    const won = await Promise.all(
+      rivals.map((leaves, i) => store.commit({ start: 1, leaves, chains: filled(i) })),
+    );
+    expect([...won].sort()).toEqual([false, true]);
+    expect(await store.findReceipts(rivals.map(([first]) => first.receipt))).toEqual(
+      won.map((w) => (w ? 1 : undefined)),
+    );
+    expect(await store.readBucket(1 + won.indexOf(false), 0, 9, 9)).toEqual([]);
+    expect(await store.readChains(0, 9)).toEqual({ size: 3, chains: filled(won.indexOf(true)) });
+    for (const start of [0, 2, 4]) expect(await store.commit({ start, leaves: [leaf(5)] })).toBe(false);
+    expect(await store.readSize()).toBe(3);
+  });
+
+  test("finds the newest saved chains within a range", async () => {
+    const store = await open();
+    for (const start of [0, 1, 2, 3]) {
+      await store.commit({
+        start,
+        leaves: [leaf(start)],
+        chains: start % 2 ? filled(start, 9000) : undefined,
+      });
+    }
+    expect(await store.readChains(0, 4)).toEqual({ size: 4, chains: filled(3, 9000) });
+    expect((await store.readChains(1, 3)).size).toBe(2);
+    expect(await store.readChains(2, 3)).toBeUndefined();
+  });
+
+  test("never moves a checkpoint back", async () => {
+    const store = await open();
+    expect([await store.readSigned(), await store.readWitnessed()]).toEqual([undefined, undefined]);
+    for (const size of [5, 3]) {
+      await store.saveSigned({ size, note: `${size}` });
+      await store.saveWitnessed({ size, note: `${size}`, minute: size });
+    }
+    expect([await store.readSigned(), await store.readWitnessed(), await store.readKept(0)]).toMatchObject(
+      Array(3).fill({ note: "5" }),
+    );
+  });
+
+  test("keeps each minute's last checkpoint, which may gain cosignatures but is never renewed", async () => {
+    const store = await open();
+    const saves = [
+      [2, "2 a", 1],
+      [4, "4 a", 1],
+      [6, "6 a", 2],
+      [6, "6 a b", 3],
+      [6, "6 later", 3],
+      [8, "8 a", 3],
+    ] as const;
+    for (const [size, note, minute] of saves) {
+      await store.saveWitnessed({ size, note, minute });
+      expect((await store.readWitnessed()).note).toBe(note);
+    }
+    const covering = await Promise.all(
+      [0, 3, 4, 7, 8].map(async (index) => (await store.readKept(index))?.note),
+    );
+    expect(covering).toEqual(["4 a", "4 a", "6 a b", "8 a", undefined]);
+  });
+});
+
+test("an LMDB store in a newer format is refused", async () => {
+  const folder = tempDir();
+  writeFileSync(join(folder, "FORMAT"), "sello log store 2\n");
+  await expect(openLmdbLogStore(folder)).rejects.toMatchObject({ code: "store-format" });
+});
