@@ -35,8 +35,14 @@ const DIGEST_BYTES = 16;
 /** A log's store in a folder, which several processes may share. */
 export async function openLmdbLogStore(folder: string): Promise<LogStore> {
   await claimStoreFolder(folder, { kind: "log", version: 1 });
-  // With overlapping sync a commit would resolve before it is on disk.
-  const root = open({ path: folder, noSubdir: false, overlappingSync: false });
+  const root = open({
+    path: folder,
+    noSubdir: false,
+    // With this, a commit would resolve before it is on disk.
+    overlappingSync: false,
+    // With this, a failed commit would also reject a promise of lmdb's own, and so end the process.
+    eventTurnBatching: false,
+  });
   const table = (name: string): Database<Uint8Array, Uint8Array> =>
     root.openDB({ name, keyEncoding: "binary", encoding: "binary" });
   const [leaves, buckets, snapshots] = [table("leaves"), table("buckets"), table("chains")];
@@ -77,17 +83,20 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
     async commit({ start, leaves: added, chains }) {
       if (start > 0 && !leaves.doesExist(u64(start - 1))) return false;
       const pack = packer(added.reduce((sum, leaf) => sum + packedBytes(leaf), 0));
+      // All is encoded first, because lmdb would commit the part of a batch that came before a throw.
+      const writes: [table: typeof leaves, key: Uint8Array, value: Uint8Array][] = [];
+      for (const [i, leaf] of added.entries()) {
+        const index = u64(start + i);
+        const { receipt } = leaf;
+        writes.push([leaves, index, pack(rowOf(leaf))]);
+        if (!receipt) continue;
+        writes.push([buckets, bucketKey(receipt.bucket, RECORD, index), pack([receipt.reference])]);
+        writes.push([buckets, digestKey(receipt), pack([index])]);
+      }
+      if (chains) writes.push([snapshots, u64(start + added.length), chains]);
       // The condition is tested, and the writes are made, under the lock that all processes share.
       const written = leaves.ifNoExists(u64(start), () => {
-        for (const [i, leaf] of added.entries()) {
-          const index = u64(start + i);
-          const { receipt } = leaf;
-          leaves.put(index, pack(rowOf(leaf)));
-          if (!receipt) continue;
-          buckets.put(bucketKey(receipt.bucket, RECORD, index), pack([receipt.reference]));
-          buckets.put(digestKey(receipt), pack([index]));
-        }
-        if (chains) snapshots.put(u64(start + added.length), chains);
+        for (const [into, key, value] of writes) into.put(key, value);
       });
       return durable(written);
     },

@@ -1,9 +1,11 @@
+import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
 import type { LogStore, NewLeaf } from "../../log-server/store/log-store.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
+import { FROM_SOURCE } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
 const STORES: Record<string, () => Promise<LogStore>> = {
@@ -137,4 +139,20 @@ test("an LMDB store in a newer format is refused", async () => {
   const folder = tempDir();
   writeFileSync(join(folder, "FORMAT"), "sello log store 2\n");
   await expect(openLmdbLogStore(folder)).rejects.toMatchObject({ code: "store-format" });
+});
+
+test("a write that the disk refuses fails whole, and the process and its store go on", () => {
+  const script = `
+    import { openLmdbLogStore } from ${JSON.stringify(new URL("../../log-server/store/lmdb.ts", import.meta.url))};
+    const store = await openLmdbLogStore(process.argv[1]);
+    for (const count of [2, 2000, 2]) {
+      const leaves = Array(count).fill({ bytes: new Uint8Array(10000), hashes: [] });
+      const outcome = await store.commit({ start: await store.readSize(), leaves }).catch(() => "failed");
+      console.log(outcome, await store.readSize());
+    }
+    await store.close();`;
+  const node = [process.execPath, ...FROM_SOURCE, "--input-type=module", "-e", script, tempDir()];
+  const env = { ...process.env, NO_COLOR: "1", FORCE_COLOR: undefined };
+  const run = spawnSync("sh", ["-c", 'ulimit -f 4000; exec "$@"', "sh", ...node], { encoding: "utf8", env });
+  expect(run).toMatchObject({ status: 0, stdout: "true 2\nfailed 2\ntrue 4\n" });
 });
