@@ -20,6 +20,10 @@ export const COMMANDS: Record<string, Entry> = {
     summary: "show or publish a service's waiting receipts",
     load: () => import("./commands/outbox.ts"),
   },
+  proxy: {
+    summary: "give receipts to an MCP server in any language",
+    load: () => import("./commands/proxy.ts"),
+  },
   keygen: { summary: "make a key", load: () => import("./commands/keygen.ts") },
   token: {
     summary: "issue or inspect an agent's token",

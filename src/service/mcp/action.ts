@@ -51,7 +51,6 @@ export function actionTypeOf(request: RpcRequest, label: string = request.method
   return fits(type) ? type : `${type.slice(0, 120)}…`;
 }
 
-/** Why an action may not run although its token is good, if there is a reason. */
 export function objectionTo(request: RpcRequest): CallRefused | undefined {
   const { id, method, params = {} } = request;
   if (!fits(fullType(request, method)))

@@ -1,6 +1,6 @@
 import type { Notary } from "../notary.ts";
 import { CallRefused } from "../refusal.ts";
-import { kindOf, objectionTo } from "./action.ts";
+import { kindOf } from "./action.ts";
 import { type NotarizeOptions, refuse, requireAuthorized } from "./admission.ts";
 import { asRefusal, cancelledId, createExchange, type Exchange, type Route } from "./exchange.ts";
 import {
@@ -32,7 +32,7 @@ export interface Connection {
   receive(message: Message, arrival: Arrival): Promise<void>;
   /** The unanswered request with this id. */
   find(id: unknown): Exchange | undefined;
-  /** Frees the id of an abandoned request, where its late answer could not be mistaken for another's. */
+  /** Frees the id of a request that will not go through `answer`. */
   forget(exchange: Exchange): void;
   /** Keyed by id. */
   readonly open: ReadonlyMap<string, Exchange>;
@@ -98,7 +98,7 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
     try {
       const work = kindOf(request.method) === "housekeeping" ? undefined : check(request, arrival);
       if (work || queue) call = await inTurn(work);
-      const objection = taken ?? (call && (arrival.objection ?? objectionTo(request)));
+      const objection = taken ?? (call && (arrival.objection ?? call.objection));
       if (objection) throw call ? await refuse(call, objection) : objection;
       if (call && options.authorize) await requireAuthorized(options, request, call);
     } catch (thrown) {

@@ -1,9 +1,10 @@
 import { SelloError } from "../../error.ts";
 import type { Notary } from "../notary.ts";
+import { kindOf } from "./action.ts";
 import type { NotarizeOptions } from "./admission.ts";
 import { createConnection } from "./connection.ts";
 import type { Exchange } from "./exchange.ts";
-import { isRequest } from "./message.ts";
+import { errorResponse, isRequest, RPC, type RpcResponse } from "./message.ts";
 import {
   askHandlers,
   type HandlerWatch,
@@ -128,9 +129,15 @@ function intercept(transport: SdkTransport, { server, handlers, notary, options 
 
   transport.send = async (message, sendOptions) => {
     if (isRequest(message)) return send(message, sendOptions);
-    // A response that matches nothing is that of a call which already has its receipt as undelivered.
     const exchange = connection.find(message.id);
-    const response = exchange?.forwarded ? await exchange.answer(message) : undefined;
+    // A response that matches nothing is that of a call which already has its receipt as undelivered.
+    if (!exchange?.forwarded) return;
+    if (kindOf(exchange.request.method) === "housekeeping") {
+      // 2.x gives an error its HTTP status only if it is sent at once.
+      connection.forget(exchange);
+      return send(message, sendOptions);
+    }
+    const response = await exchange.answer(snapshot(message));
     if (response) await send(response, sendOptions);
   };
 
@@ -139,4 +146,16 @@ function intercept(transport: SdkTransport, { server, handlers, notary, options 
     for (const exchange of connection.open.values()) skipUnlessBegun(exchange);
     onclose?.call(transport);
   };
+}
+
+/** A result may share objects with the server, which other calls change while its receipt is being stored. */
+function snapshot(response: RpcResponse): RpcResponse {
+  try {
+    return JSON.parse(JSON.stringify(response));
+  } catch {
+    return errorResponse(response.id ?? null, {
+      code: RPC.internalError,
+      message: "the action ran, but its result is not JSON",
+    });
+  }
 }

@@ -1,6 +1,8 @@
+import { MAX_JSON_DEPTH } from "../../limits.ts";
+import { hashAction } from "../../receipt/action-hash.ts";
 import type { CallRequest, CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
-import type { Denied } from "../refusal.ts";
-import { actionTypeOf, inputOf, outputOf, statusOf } from "./action.ts";
+import { CallRefused, type Denied } from "../refusal.ts";
+import { actionTypeOf, inputOf, objectionTo, outputOf, statusOf } from "./action.ts";
 import { type Answer, member, type RpcRequest } from "./message.ts";
 import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
 
@@ -27,6 +29,8 @@ export interface Ending {
 /** An action that is on disk. */
 export interface RecordedCall {
   readonly context: HandlerContext;
+  /** Why it may not run although its token is good, if there is a reason. */
+  readonly objection?: CallRefused;
   /** Finishes it with the server's answer. If that starts a task, the outcome gets a second receipt. */
   end(ending: Ending): Promise<ReceiptId | undefined>;
   finish(result: CallResult): Promise<ReceiptId | undefined>;
@@ -35,14 +39,13 @@ export interface RecordedCall {
 /** @throws {CallRefused} */
 export async function recordCall(notary: Notary, request: RpcRequest, origin: Origin): Promise<RecordedCall> {
   const traced = member(request.params?._meta, "traceparent");
+  const inputHash = inputHashOf(request);
   const begun: CallRequest = {
     token: origin.token,
     actionType: actionTypeOf(request),
-    input: inputOf(request),
+    inputHash: inputHash ?? new Uint8Array(32),
     traceparent: typeof traced === "string" ? traced : origin.traceparent,
   };
-  // A handler may change its arguments in place, and a task's outcome must bear the input as it came.
-  const taskInput = request.params?.task === undefined ? begun.input : structuredClone(begun.input);
   const call = await notary.begin(begun);
   const fields: HandlerContext["fields"] = {};
   const finish: RecordedCall["finish"] = (result) => call.finish({ ...result, fields });
@@ -51,7 +54,7 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     const result: CallResult = { status: statusOf(answer), output: outputOf(answer) };
     if (denied && result.status === "error") return finish({ status: "denied", reason: denied.code });
     if (undelivered) result.outcome = "undelivered";
-    const task = request.method.startsWith("tasks/") ? undefined : taskHandleIn(answer);
+    const task = taskHandleIn(request, answer);
     if (!task || !call.notarized) return finish(result);
 
     const link = { [TASK_FIELD]: task.taskId.slice(0, MAX_TASK_ID_LENGTH) };
@@ -59,7 +62,7 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     try {
       // Begun now, the outcome's receipt survives the token's expiry and this process's death.
       const actionType = actionTypeOf(request, "tasks/result");
-      const outcome = await notary.begin({ ...begun, actionType, input: taskInput, fields: link });
+      const outcome = await notary.begin({ ...begun, actionType, fields: link });
       watchTask(notary, origin.session, { task, call: outcome, ask });
     } catch {
       // The task runs and will have no second receipt, so the first must not read as its success.
@@ -68,5 +71,17 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     return finish(result);
   }
 
-  return { context: { claims: call.claims, notarized: call.notarized, fields }, end, finish };
+  const context = { claims: call.claims, notarized: call.notarized, fields };
+  const objection = inputHash
+    ? objectionTo(request)
+    : new CallRefused(400, "value-unhashable", `params nests deeper than ${MAX_JSON_DEPTH}; flatten it`);
+  return { context, objection, end, finish };
+}
+
+function inputHashOf(request: RpcRequest): Uint8Array | undefined {
+  try {
+    return hashAction(inputOf(request));
+  } catch {
+    return undefined;
+  }
 }

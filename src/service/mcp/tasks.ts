@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Call, Notary, ReceiptId } from "../notary.ts";
 import { outputOf, statusOf } from "./action.ts";
-import { type Answer, member, RPC, type RpcError } from "./message.ts";
+import { type Answer, member, RPC, type RpcError, type RpcRequest } from "./message.ts";
 
 const FIRST_POLL_MS = 25;
 const SLOWEST_POLL_MS = 1000;
@@ -25,9 +25,9 @@ type Look = () => Promise<ReceiptId | undefined>;
 // On a stateless server the client asks about a task on another connection than started it.
 const watched = new WeakMap<Notary, LRUCache<string, Look>>();
 
-export function taskHandleIn({ result }: Answer): TaskHandle | undefined {
+export function taskHandleIn({ params }: RpcRequest, { result }: Answer): TaskHandle | undefined {
   const inline = member(result, "resultType") === "task";
-  const task = inline ? result : member(result, "task");
+  const task = inline ? result : params?.task && member(result, "task");
   const taskId = member(task, "taskId");
   const ttl = member(task, inline ? "ttlMs" : "ttl");
   if (typeof taskId !== "string") return undefined;

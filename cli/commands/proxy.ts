@@ -1,0 +1,93 @@
+import type { Command } from "commander";
+import { listen } from "../../log-server/listen.ts";
+import { SelloError } from "../../src/error.ts";
+import { proxyHttp } from "../../src/service/mcp/proxy/http.ts";
+import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";
+import type { Notary } from "../../src/service/notary.ts";
+import { openNotary } from "../../src/service/open-notary.ts";
+import { EXIT } from "../exit.ts";
+import { dirOption, examples, hostOption, pathOption, portOption, repeatable } from "../options.ts";
+import { untilStopped } from "../serving.ts";
+import { printable } from "../terminal.ts";
+
+interface Options {
+  upstream?: string;
+  forwardToken?: boolean;
+  host: string;
+  port: number;
+  dir?: string;
+  serviceKey?: string;
+  issuerPub?: string[];
+  policy?: string;
+  outbox?: string;
+}
+
+const HTTP_ONLY = ["host", "port", "forwardToken"];
+
+export function define(command: Command): void {
+  command
+    .argument("[command...]", "a stdio server to run, after --")
+    .passThroughOptions()
+    .option("--upstream <url>", "a Streamable HTTP server to stand in front of")
+    .option("--forward-token", "pass the Authorization header on to the upstream")
+    .addOption(hostOption())
+    .addOption(portOption(8788))
+    .addOption(pathOption("serviceKey", "the service's private key"))
+    .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
+    .addOption(pathOption("policy", "the logs to publish to"))
+    .addOption(pathOption("outbox", "the folder in which receipts wait"))
+    .addOption(dirOption())
+    .addHelpText(
+      "after",
+      examples(
+        'SELLO_TOKEN="$(cat .sello/token.jwt)" sello proxy -- python server.py',
+        "sello proxy --upstream http://127.0.0.1:3001/mcp",
+      ),
+    )
+    .action(async (words: string[], options: Options) => {
+      const { upstream, dir, serviceKey, issuerPub, policy, outbox } = options;
+      if (words.length > 0 === (upstream !== undefined))
+        throw new SelloError("usage", "name one server: either --upstream URL, or -- COMMAND");
+      if (!upstream && HTTP_ONLY.some((name) => command.getOptionValueSource(name) === "cli"))
+        throw new SelloError(
+          "usage",
+          "--host, --port and --forward-token need --upstream; a command is served on stdio",
+        );
+      const issuers = issuerPub?.map((keys) => ({ keys }));
+      const notary = await openNotary({ dir, serviceKey, issuers, policy, outbox });
+      await (upstream === undefined ? serveStdio(notary, words) : serveHttp(notary, upstream, options));
+    });
+}
+
+function onProblem(message: string): void {
+  console.error(`sello proxy: ${printable(message)}`);
+}
+
+async function serveStdio(notary: Notary, [command = "", ...args]: string[]): Promise<void> {
+  const streams = { input: process.stdin, output: process.stdout };
+  try {
+    if (await proxyStdio(notary, { command, args, ...streams, stopped: untilStopped("stdio"), onProblem }))
+      return;
+    onProblem("the server failed");
+    process.exitCode = EXIT.unexpected;
+  } finally {
+    await notary.close();
+  }
+}
+
+async function serveHttp(notary: Notary, upstream: string, options: Options): Promise<void> {
+  let proxy: ReturnType<typeof proxyHttp> | undefined;
+  try {
+    proxy = proxyHttp(notary, { upstream, forwardToken: options.forwardToken, onProblem });
+    const listener = await listen(proxy, options);
+    const url = `${listener.url}${proxy.path}`;
+    const stopped = untilStopped(url);
+    console.log(`receipts as ${printable(notary.service)}, listening on ${url}`);
+    await stopped;
+    await listener.close();
+  } finally {
+    // The server's answers are read until the notary has closed.
+    await notary.close();
+    proxy?.close();
+  }
+}
