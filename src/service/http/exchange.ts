@@ -1,5 +1,6 @@
 import type { CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
-import { CallRefused } from "../refusal.ts";
+import { CallRefused, Denied } from "../refusal.ts";
+import { type Connection, onClosed } from "./connection.ts";
 import { attachContext } from "./context.ts";
 import { callRequest, type RequestHead } from "./request.ts";
 import type { RequestBody } from "./request-body.ts";
@@ -8,8 +9,8 @@ import type { ResponseBody } from "./response-body.ts";
 export interface HttpOptions<Request> {
   /** In place of `http.METHOD /path`. It runs before the token is checked. */
   actionType?: (request: Request) => string | undefined;
-  /** Runs once the call is on record, before the handler. Throw `Denied` to refuse it. */
-  policy?: (request: Request, call: HandlerContext) => void | Promise<void>;
+  /** Runs once the call is on record, before the handler. To deny it, return false or throw `Denied`. */
+  authorize?: (request: Request, call: HandlerContext) => unknown;
   /** How long a handler may take to answer after its client has gone, before the receipt says "outcome unknown". A minute by default. */
   abandonAfterMs?: number;
 }
@@ -26,10 +27,12 @@ export interface Ending {
 
 /** One request and its response, on record. */
 export interface Exchange {
-  /** Runs the author's policy. */
-  admit(): void | Promise<void>;
+  /** Throws unless the author's `authorize` allows the call. */
+  admit(): Promise<void>;
   /** Says that the connection is gone. The handler is still waited for, since it may yet act. */
   hangUp(): void;
+  /** Calls `hangUp`, and then `after`, if the connection closes before the receipt is made. */
+  watch(connection: Connection, after?: () => void): void;
   /** Resolves when the receipt is on disk. Only the first ending counts. */
   finish(ending: Ending): Promise<ReceiptId | undefined>;
   finished(): boolean;
@@ -46,13 +49,14 @@ export function bodyAlreadyRead(): CallRefused {
 /** Records the call. The handler may run once this resolves. */
 export async function beginExchange<Request extends object>(
   notary: Notary,
-  { actionType, policy, abandonAfterMs = 60_000 }: HttpOptions<Request>,
+  { actionType, authorize, abandonAfterMs = 60_000 }: HttpOptions<Request>,
   request: Request,
   head: RequestHead,
   body: RequestBody,
 ): Promise<Exchange> {
   const call = await notary.begin(callRequest(head, actionType?.(request)));
   const context = attachContext(request, call);
+  const watching: (() => void)[] = [];
   let gone = false;
   let abandon: NodeJS.Timeout | undefined;
   let receipt: Promise<ReceiptId | undefined> | undefined;
@@ -61,6 +65,7 @@ export async function beginExchange<Request extends object>(
     clearTimeout(abandon);
     const result = resultOf(ending);
     const { inputHash, partialBytes } = await body.seal();
+    for (const unwatch of watching) unwatch();
     const fields = { ...context.fields, ...result.fields };
     // Counts are text, because a receipt's numbers stop at 2^32.
     if (partialBytes !== undefined) fields["http.request-bytes"] = String(partialBytes);
@@ -68,16 +73,28 @@ export async function beginExchange<Request extends object>(
   }
 
   const finish: Exchange["finish"] = (ending) => (receipt ??= write(ending));
+
+  function hangUp(): void {
+    gone = true;
+    body.abort();
+    // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
+    const giveUp = (): unknown => finish({ response: undefined }).catch(() => {});
+    if (!receipt) abandon ??= setTimeout(giveUp, abandonAfterMs).unref();
+  }
+
   return {
-    admit: () => policy?.(request, context),
+    async admit() {
+      if ((await authorize?.(request, context)) === false) throw new Denied();
+    },
     finish,
     finished: () => receipt !== undefined,
-    hangUp() {
-      gone = true;
-      body.abort();
-      // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
-      const giveUp = (): unknown => finish({ response: undefined }).catch(() => {});
-      if (!receipt) abandon ??= setTimeout(giveUp, abandonAfterMs).unref();
+    hangUp,
+    watch(connection, after) {
+      const unwatch = onClosed(connection, () => {
+        hangUp();
+        after?.();
+      });
+      watching.push(unwatch);
     },
   };
 }

@@ -33,9 +33,11 @@ export function holdResponse(
   /** Node and outer middleware set headers while they send, and must find the response as it really is. */
   let sending = false;
   let headSent = false;
+  let released = false;
 
   const fixHead = (): ResponseBody =>
     (body ??= meterResponse(res.req.method as string, res.statusCode, (name) => res.getHeader(name)));
+  const real = (flag: string): boolean => Reflect.get(Object.getPrototypeOf(res), flag, res);
   const frozen = (): boolean => body !== undefined && !sending;
 
   function send<T>(act: () => T): T {
@@ -44,7 +46,7 @@ export function holdResponse(
       res.statusCode = fixHead().status;
       return act();
     } finally {
-      sending = false;
+      sending = released;
       headSent = true;
     }
   }
@@ -67,14 +69,15 @@ export function holdResponse(
   Object.defineProperties(res, {
     headersSent: {
       configurable: true,
-      get: () => frozen() || Reflect.get(Object.getPrototypeOf(res), "headersSent", res),
+      get: () => frozen() || real("headersSent"),
     },
-    writableEnded: { configurable: true, get: () => ended && !sending },
+    writableEnded: { configurable: true, get: () => (ended && !sending) || real("writableEnded") },
   });
 
   methods.writeHead = (...args) => {
     if (sending) return writeHead.apply(res, args);
-    if (body) refuseHeaders();
+    // Middleware that looks at Node's private state takes the head for unwritten, and asks for it again.
+    if (body) return args.length === 1 && args[0] === body.status ? res : refuseHeaders();
     const [status, message, headers = message] = args;
     res.statusCode = Number(status);
     if (typeof message === "string") res.statusMessage = message;
@@ -110,6 +113,9 @@ export function holdResponse(
     ended = true;
     const rest = fixHead().last(chunk);
     record(fixHead())
+      .finally(() => {
+        released = true;
+      })
       .then(
         (receipt) => send(() => release(rest, receipt)),
         (thrown) => send(() => replace(answerOrThrow(thrown))),

@@ -23,15 +23,15 @@ import { notarizeResponse } from "./web-response.ts";
 export function notarizeHono(notary: Notary, options: HttpOptions<Context> = {}): MiddlewareHandler {
   return async (c, next) => {
     const head = webHead(c.req.raw);
-    const { signal } = c.req.raw;
+    const incoming = c.env?.incoming instanceof IncomingMessage ? c.env.incoming : undefined;
+    const connection = incoming?.socket ?? c.req.raw.signal;
     let exchange: Exchange;
     try {
-      exchange = await beginExchange(notary, options, c, head, tapBody(c, head));
+      exchange = await beginExchange(notary, options, c, head, tapBody(c, head, incoming));
     } catch (thrown) {
       return replace(c, answerOrThrow(thrown));
     }
-    if (signal.aborted) exchange.hangUp();
-    else signal.addEventListener("abort", exchange.hangUp);
+    exchange.watch(connection);
 
     let thrown: unknown;
     try {
@@ -50,18 +50,17 @@ export function notarizeHono(notary: Notary, options: HttpOptions<Context> = {})
     const denial = thrown instanceof Denied ? thrown : undefined;
     if (denial) replace(c, refusalAnswer(denial));
     try {
-      setResponse(c, await notarizeResponse(exchange, head.method, c.res, signal, denial?.code));
+      setResponse(c, await notarizeResponse(exchange, head.method, c.res, connection, denial?.code));
     } catch (error) {
       replace(c, answerOrThrow(error));
     }
   };
 }
 
-function tapBody(c: Context, head: RequestHead): RequestBody {
+function tapBody(c: Context, head: RequestHead, incoming: IncomingMessage | undefined): RequestBody {
   if (c.req.raw.bodyUsed) throw bodyAlreadyRead();
   // On Node's server, tapping the socket's side spares a second Request and two Web streams.
-  const incoming: unknown = c.env?.incoming;
-  if (incoming instanceof IncomingMessage && isUnread(incoming)) return tapNodeBody(head, incoming);
+  if (incoming && isUnread(incoming)) return tapNodeBody(head, incoming);
   if (head.method === "GET" || head.method === "HEAD") return noBody(head);
   const { body, request } = tapWebBody(head, c.req.raw);
   c.req.raw = request;

@@ -3,7 +3,6 @@ import { finished } from "node:stream/promises";
 import type { Notary } from "../notary.ts";
 import { Denied } from "../refusal.ts";
 import { answerOrThrow, HANDLER_FAILED, refusalAnswer } from "./answer.ts";
-import { onClosed } from "./connection.ts";
 import { beginExchange, bodyAlreadyRead, type Exchange, type HttpOptions } from "./exchange.ts";
 import type { NodeMiddleware } from "./guard.ts";
 import { holdResponse, resetHead } from "./held-response.ts";
@@ -47,22 +46,21 @@ async function run(
   next: () => unknown,
 ): Promise<void> {
   let reason: string | undefined;
-  const held = holdResponse(res, (response) => exchange.finish({ response, reason }).finally(unwatch));
+  const held = holdResponse(res, (response) => exchange.finish({ response, reason }));
   const cutShort = (cut: "by-client" | "by-service"): Promise<unknown> => {
     held.abandon();
     // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
     return exchange.finish({ response: held.body(), cut }).catch(() => {});
   };
-  const unwatch = onClosed(socket, () => {
+  exchange.watch(socket, () => {
     const byClient = !res.errored && (socket.readableEnded || socket.errored !== null);
-    exchange.hangUp();
-    if (res.writableEnded) return;
+    if (exchange.finished()) return;
     if (res.errored || (held.body() && !byClient)) return void cutShort("by-service");
     // A handler that has not begun to answer may still be at work, and `hangUp` allows it longer.
     const look = setInterval(() => {
       if (!held.body() && !exchange.finished()) return;
       clearInterval(look);
-      if (!res.writableEnded) cutShort("by-client");
+      if (!exchange.finished()) cutShort("by-client");
     }, END_AFTER_CLOSE_MS).unref();
   });
 
@@ -76,7 +74,7 @@ async function run(
       const answer = denied ? refusalAnswer(thrown) : HANDLER_FAILED;
       resetHead(res, answer);
       res.end(answer.body);
-    } else if (!res.writableEnded) {
+    } else if (!exchange.finished()) {
       await cutShort("by-service");
       res.destroy();
     }

@@ -1,3 +1,4 @@
+import type { Connection } from "./connection.ts";
 import { type Ending, type Exchange, receiptHeader } from "./exchange.ts";
 import { meterResponse } from "./response-body.ts";
 
@@ -11,7 +12,7 @@ export async function notarizeResponse(
   exchange: Exchange,
   method: string,
   original: Response,
-  hungUp: AbortSignal,
+  connection: Connection,
   reason: string | undefined,
 ): Promise<Response> {
   const { status, statusText } = original;
@@ -44,8 +45,7 @@ export async function notarizeResponse(
     // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
     await finish("by-client").catch(() => {});
   };
-  if (hungUp.aborted) await stop();
-  else hungUp.addEventListener("abort", stop);
+  exchange.watch(connection, stop);
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
     for (;;) {
