@@ -16,6 +16,7 @@ import {
   Task,
   TaskPushNotificationConfig,
 } from "@a2a-js/sdk";
+import type { A2ARequestHandler as Handler } from "@a2a-js/sdk/server";
 
 /** Converts between the SDK's objects and A2A's JSON. */
 export interface Codec<T> {
@@ -30,6 +31,15 @@ export interface Method<Params, Result> {
   /** For a stream, that of one event. */
   result: Codec<Result>;
 }
+
+type ResultOf<Returned> = Returned extends AsyncGenerator<infer Event> ? Event : Awaited<Returned>;
+
+type Methods = {
+  [Name in Exclude<keyof Handler, "getAgentCard">]: Method<
+    Parameters<Handler[Name]>[0],
+    ResultOf<ReturnType<Handler[Name]>>
+  >;
+};
 
 const MessageOrTask: Codec<Message | Task> = {
   toJSON: (value) =>
@@ -58,7 +68,7 @@ function method<Params, Result>(
 }
 
 /** By the name that `A2ARequestHandler` gives each. */
-export const METHODS = {
+export const METHODS: Methods = {
   sendMessage: method("SendMessage", SendMessageRequest, MessageOrTask),
   sendMessageStream: method("SendStreamingMessage", SendMessageRequest, StreamResponse),
   resubscribe: method("SubscribeToTask", SubscribeToTaskRequest, StreamResponse),
