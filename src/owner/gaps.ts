@@ -49,7 +49,7 @@ function checkStream(stream: readonly Numbered[], completeAsOf: number | undefin
   };
   const findings: Finding[] = [];
   if (missing.old.length > 0) {
-    const message = `no log holds a valid receipt for ${describe(missing.old)}, though later calls were logged long ago`;
+    const message = `no log holds a valid receipt for ${describe(missing.old)}, though later calls were logged over 10 minutes ago; unless it is still running, it was lost or held back`;
     findings.push({ code: "gap", severity: "found", mayBeLate: false, message });
   }
   if (missing.recent.length > 0) {

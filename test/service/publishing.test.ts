@@ -98,21 +98,32 @@ test("a full outbox refuses calls before they run, and burns no number", async (
   expect(await receipts()).toMatchObject([{ seq: 1 }, { seq: 2 }, { seq: 3, inputHash: hashHex(4) }]);
 });
 
+test("a receipt under a key that the log has yet to hear of is published once it has", async () => {
+  let registry = EMPTY_REGISTRY;
+  const log = await servedLog({ registry: { current: async () => registry } });
+  const { notary, token, keys, errors, receipts } = await testNotary({ log });
+  await pay(notary, token, 1);
+  await expect.poll(() => errors[0]?.code, { timeout: 30_000 }).toBe("kid-unknown");
+  registry = withKey(registry, SERVICE, keys.service);
+  expect(await receipts()).toHaveLength(1);
+});
+
 test("a receipt that is refused for good is kept, blocks nothing, and can be retried", async () => {
   let registry = EMPTY_REGISTRY;
   const log = await servedLog({ registry: { current: async () => registry } });
   const { notary, token, dir, keys, errors, receipts } = await testNotary({ log });
+  registry = withKey(EMPTY_REGISTRY, SERVICE, { ...keys.root, kid: keys.service.kid });
   await pay(notary, token, 1);
   expect(await notary.flush()).toMatchObject({ depth: 0, refused: 1 });
   expect(errors).toMatchObject([{ code: "receipt-refused" }]);
-  registry = withKey(registry, SERVICE, keys.service);
+  registry = withKey(EMPTY_REGISTRY, SERVICE, keys.service);
   await pay(notary, token, 2);
   expect(await notary.flush()).toMatchObject({ depth: 0, refused: 1 });
 
   const shown = await sello(["outbox", "--json", "--dir", dir]);
   expect([shown.code, JSON.parse(shown.stdout).refused]).toMatchObject([
     3,
-    [{ code: "kid-unknown", count: 1 }],
+    [{ code: "signature-invalid", count: 1 }],
   ]);
   expect(await sello(["outbox", "retry", "--dir", dir])).toMatchObject({ code: 0 });
   expect(await receipts()).toHaveLength(2);

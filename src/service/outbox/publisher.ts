@@ -142,6 +142,7 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
   };
 }
 
-function isForGood({ status }: Refusal): boolean {
-  return status >= 400 && status < 500 && status !== 429;
+/** A new key reaches a log's copy of the registry some time after it reaches the service. */
+function isForGood({ status, code }: Refusal): boolean {
+  return status >= 400 && status < 500 && status !== 429 && code !== "kid-unknown";
 }
