@@ -1,0 +1,88 @@
+import { join } from "node:path";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { listen } from "../../log-server/listen.ts";
+import type { SigningKey } from "../../src/crypto/signing-key.ts";
+import { generateKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
+import { addToRegistry } from "../../src/identity/registry-edit.ts";
+import { PATHS } from "../../src/io/directory.ts";
+import { notarize } from "../../src/service/mcp/index.ts";
+import { openNotary } from "../../src/service/open-notary.ts";
+import { Denied } from "../../src/service/refusal.ts";
+
+export interface DemoService {
+  service: string;
+  key: SigningKey;
+  /** Calls a tool as the agent, waits until its receipt is witnessed, and returns what the agent was told. */
+  call(name: string, args: Record<string, unknown>): Promise<string>;
+  stop(): Promise<void>;
+}
+
+export function paymentTools(server: McpServer): void {
+  server.registerTool(
+    "refund",
+    { inputSchema: z.object({ order: z.number(), euros: z.number() }) },
+    ({ order, euros }) => {
+      if (euros > 500) throw new Denied("refunds over 500 euros need a person", "over-limit");
+      if (order !== 7) throw new Error(`there is no order ${order}`);
+      return { content: [{ type: "text", text: `refunded ${euros} euros` }] };
+    },
+  );
+}
+
+export function calendarTools(server: McpServer): void {
+  server.registerTool("book", { inputSchema: z.object({ title: z.string() }) }, ({ title }) => ({
+    content: [{ type: "text", text: `booked "${title}"` }],
+  }));
+}
+
+/** Registers a new service, runs its MCP server over HTTP, and connects the agent's client to it. */
+export async function startService(
+  dir: string,
+  service: string,
+  addTools: (server: McpServer) => void,
+  token: string,
+): Promise<DemoService> {
+  const name = service.split(".")[0];
+  const serviceKey = join(dir, `${name}.key.json`);
+  await writeKeyFiles(serviceKey, generateKey("service", { service, kid: `${name}-1` }));
+  const key = await readSigningKey(serviceKey, "service");
+  await addToRegistry(
+    join(dir, PATHS.registry.name),
+    await readSigningKey(join(dir, PATHS.rootKey.name), "root"),
+    service,
+    key,
+  );
+
+  const notary = await openNotary({ dir, serviceKey, outbox: join(dir, `${name}-outbox`) });
+  const listener = await listen(
+    createMcpHandler(() => {
+      const server = new McpServer({ name: service, version: "1.0.0" });
+      addTools(server);
+      notarize(server, notary);
+      return server;
+    }),
+  );
+  const client = new Client({ name: "demo-agent", version: "1.0.0" });
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", listener.url), { requestInit }));
+
+  return {
+    service,
+    key,
+    async call(tool, args) {
+      const answer = await client.callTool({ name: tool, arguments: args }).then(
+        ({ content }) => content.map((part) => ("text" in part ? part.text : "")).join(""),
+        (refusal: Error) => refusal.message,
+      );
+      await notary.flush();
+      return answer;
+    },
+    async stop() {
+      await client.close();
+      await listener.close();
+      await notary.close();
+    },
+  };
+}
