@@ -7,6 +7,7 @@ import { type Answer, member, type RpcRequest } from "./message.ts";
 import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
 
 const TASK_FIELD = "mcp.task-id";
+const RESULT_TYPE_FIELD = "mcp.result-type";
 const MAX_TASK_ID_LENGTH = 256;
 
 /** What the transport knows about a message. */
@@ -54,6 +55,9 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     const result: CallResult = { status: statusOf(answer), output: outputOf(answer) };
     if (denied && result.status === "error") return finish({ status: "denied", reason: denied.code });
     if (undelivered) result.outcome = "undelivered";
+    // A round that only asks for input succeeds too, and must not read as the action done.
+    if (member(answer.result, "resultType") === "input_required")
+      fields[RESULT_TYPE_FIELD] = "input_required";
     const task = taskHandleIn(request, answer);
     if (!task || !call.notarized) return finish(result);
 
