@@ -4,7 +4,7 @@ import { type Connection, onClosed } from "./connection.ts";
 import { attachContext } from "./context.ts";
 import { callRequest, type RequestHead } from "./request.ts";
 import type { RequestBody } from "./request-body.ts";
-import type { ResponseBody } from "./response-body.ts";
+import { meterResponse, type ResponseBody } from "./response-body.ts";
 
 export interface HttpOptions<Request> {
   /** In place of `http.METHOD /path`. It runs before the token is checked. */
@@ -23,6 +23,8 @@ export interface Ending {
   cut?: "by-client" | "by-service";
   /** The code of the `Denied` that it answers. */
   reason?: string;
+  /** The status of a response that was sent past the middleware, which therefore saw none of it. */
+  bypassed?: number;
 }
 
 /** One request and its response, on record. */
@@ -99,7 +101,11 @@ export async function beginExchange<Request extends object>(
   };
 }
 
-function resultOf({ response, cut, reason }: Ending): CallResult {
+function resultOf({ response, cut, reason, bypassed }: Ending): CallResult {
+  if (bypassed) {
+    const unseen = resultOf({ response: meterResponse("HEAD", bypassed, () => undefined) });
+    return { ...unseen, outcome: "unhashable", outputHash: new Uint8Array(32) };
+  }
   if (!response) return cut ? { status: "error" } : { status: "error", outcome: "interrupted" };
   const { status, encoding } = response;
   const { outputHash, bytes, short } = response.seal();

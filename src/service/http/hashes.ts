@@ -9,9 +9,14 @@ export function targetOf(url: string): string {
   return url.replace(/^[a-z]+:\/\/[^/?#]*\/?/i, "/");
 }
 
-/** The input hash, ready for the body. Neither a method nor a target can hold a space or a line feed. */
+/** What precedes the body in the input hash. Neither a method nor a target can hold a space or a line feed. */
+export function requestLine(method: string, target: string): string {
+  return `${method} ${target}\n`;
+}
+
+/** The input hash, ready for the body. */
 export function startRequestHash(method: string, target: string): Hash {
-  return createHash("sha256").update(`${method} ${target}\n`);
+  return createHash("sha256").update(requestLine(method, target));
 }
 
 /** The output hash, ready for the body. */

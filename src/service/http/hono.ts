@@ -47,6 +47,9 @@ export function notarizeHono(notary: Notary, options: HttpOptions<Context> = {})
         throw error;
       }
     }
+    if (c.env?.outgoing?.headersSent) {
+      return void (await exchange.finish({ response: undefined, bypassed: c.env.outgoing.statusCode }));
+    }
     const denial = thrown instanceof Denied ? thrown : undefined;
     if (denial) replace(c, refusalAnswer(denial));
     try {

@@ -1,8 +1,9 @@
 import type { IncomingMessage } from "node:http";
+import { sha256Text } from "../../crypto/primitives.ts";
 import { MAX_ACTION_TYPE_BYTES } from "../../limits.ts";
 import type { CallRequest } from "../notary.ts";
 import { CallRefused } from "../refusal.ts";
-import { startRequestHash, targetOf } from "./hashes.ts";
+import { requestLine, targetOf } from "./hashes.ts";
 
 /** What a receipt needs from the head of a request, whichever server parsed it. */
 export interface RequestHead {
@@ -49,7 +50,7 @@ export function callRequest(head: RequestHead, actionType = defaultActionType(he
   return {
     token: soleToken(head),
     actionType,
-    inputHash: startRequestHash(head.method, head.target).digest(),
+    inputHash: sha256Text(requestLine(head.method, head.target)),
     traceparent: head.traceparent,
   };
 }
