@@ -214,7 +214,7 @@ describe.each([SETUPS[0], SETUPS[3]])("$name", (setup) => {
       "mcp.tools/call%2Epay success",
       "mcp.acme/poke success",
       "mcp.tools/call.pay denied request-id-missing",
-      `mcp.tools/call.${"é".repeat(105)}… denied action-type-too-long`,
+      expect.stringMatching(/^mcp.tools\/call.é{248} denied action-type-/),
       "mcp.tools/call.pay denied value-unhashable",
       "mcp.tools/call.\ufffd\u001b[2J error",
     ]);

@@ -1,5 +1,4 @@
 import { toHex } from "../../crypto/bytes.ts";
-import { MAX_ACTION_TYPE_BYTES } from "../../limits.ts";
 import { hashAction } from "../../receipt/action-hash.ts";
 import { CallRefused } from "../refusal.ts";
 import { type Answer, isObject, type JsonObject, member, type RpcRequest } from "./message.ts";
@@ -33,32 +32,20 @@ export function kindOf(method: string): "housekeeping" | "task-query" | "action"
   return TASK_QUERIES.has(method) ? "task-query" : "action";
 }
 
-/** `mcp.<method>`, and `.<name>` for a tool or a prompt. It may be over the limit. */
-function fullType({ method, params }: RpcRequest, label: string): string {
+/**
+ * `mcp.<method>`, and `.<name>` for a tool or a prompt.
+ *
+ * @param label What stands for the method, in the receipt of a task's outcome.
+ */
+export function actionTypeOf({ method, params }: RpcRequest, label: string = method): string {
   const name = method === "tools/call" || method === "prompts/get" ? params?.name : undefined;
   // Unescaped, a custom method called "tools/call.refund" would pass for that tool.
   const escaped = label.replaceAll("%", "%25").replaceAll(".", "%2E");
   return typeof name === "string" ? `mcp.${escaped}.${name}` : `mcp.${escaped}`;
 }
 
-function fits(actionType: string): boolean {
-  return Buffer.byteLength(actionType) <= MAX_ACTION_TYPE_BYTES;
-}
-
-/** @param label What stands for the method, in the receipt of a task's outcome. */
-export function actionTypeOf(request: RpcRequest, label: string = request.method): string {
-  const type = fullType(request, label);
-  return fits(type) ? type : `${type.slice(0, 120)}…`;
-}
-
-export function objectionTo(request: RpcRequest): CallRefused | undefined {
-  const { id, method, params = {} } = request;
-  if (!fits(fullType(request, method)))
-    return new CallRefused(
-      400,
-      "action-type-too-long",
-      `the method and name do not fit the ${MAX_ACTION_TYPE_BYTES} bytes of an action type; use a shorter name`,
-    );
+/** Why an action may not run although the notary accepts it, if there is a reason. */
+export function objectionTo({ id, method, params = {} }: RpcRequest): CallRefused | undefined {
   if (id === undefined && REQUESTS_ONLY.test(method))
     return new CallRefused(400, "request-id-missing", `${method} is a request; send it with an id`);
   // Some JSON decoders ignore letter case, and would run another tool than the receipt names.

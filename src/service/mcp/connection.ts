@@ -1,6 +1,6 @@
 import type { Notary } from "../notary.ts";
 import { CallRefused } from "../refusal.ts";
-import { kindOf } from "./action.ts";
+import { kindOf, objectionTo } from "./action.ts";
 import { type NotarizeOptions, refuse, requireAuthorized } from "./admission.ts";
 import { asRefusal, cancelledId, createExchange, type Exchange, type Route } from "./exchange.ts";
 import {
@@ -98,7 +98,7 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
     try {
       const work = kindOf(request.method) === "housekeeping" ? undefined : check(request, arrival);
       if (work || queue) call = await inTurn(work);
-      const objection = taken ?? (call && (arrival.objection ?? call.objection));
+      const objection = taken ?? (call && (arrival.objection ?? objectionTo(request)));
       if (objection) throw call ? await refuse(call, objection) : objection;
       if (call && options.authorize) await requireAuthorized(options, request, call);
     } catch (thrown) {

@@ -1,8 +1,7 @@
-import { MAX_JSON_DEPTH } from "../../limits.ts";
 import { hashAction } from "../../receipt/action-hash.ts";
 import type { CallRequest, CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
-import { CallRefused, type Denied } from "../refusal.ts";
-import { actionTypeOf, inputOf, objectionTo, outputOf, statusOf } from "./action.ts";
+import type { Denied } from "../refusal.ts";
+import { actionTypeOf, inputOf, outputOf, statusOf } from "./action.ts";
 import { type Answer, member, type RpcRequest } from "./message.ts";
 import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
 
@@ -30,8 +29,6 @@ export interface Ending {
 /** An action that is on disk. */
 export interface RecordedCall {
   readonly context: HandlerContext;
-  /** Why it may not run although its token is good, if there is a reason. */
-  readonly objection?: CallRefused;
   /** Finishes it with the server's answer. If that starts a task, the outcome gets a second receipt. */
   end(ending: Ending): Promise<ReceiptId | undefined>;
   finish(result: CallResult): Promise<ReceiptId | undefined>;
@@ -40,11 +37,10 @@ export interface RecordedCall {
 /** @throws {CallRefused} */
 export async function recordCall(notary: Notary, request: RpcRequest, origin: Origin): Promise<RecordedCall> {
   const traced = member(request.params?._meta, "traceparent");
-  const inputHash = inputHashOf(request);
   const begun: CallRequest = {
     token: origin.token,
     actionType: actionTypeOf(request),
-    inputHash: inputHash ?? new Uint8Array(32),
+    ...hashedInput(request),
     traceparent: typeof traced === "string" ? traced : origin.traceparent,
   };
   const call = await notary.begin(begun);
@@ -75,17 +71,16 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     return finish(result);
   }
 
-  const context = { claims: call.claims, notarized: call.notarized, fields };
-  const objection = inputHash
-    ? objectionTo(request)
-    : new CallRefused(400, "value-unhashable", `params nests deeper than ${MAX_JSON_DEPTH}; flatten it`);
-  return { context, objection, end, finish };
+  return { context: { claims: call.claims, notarized: call.notarized, fields }, end, finish };
 }
 
-function inputHashOf(request: RpcRequest): Uint8Array | undefined {
+/** Hashed now, since a handler may change its arguments before a task's outcome is begun. */
+function hashedInput(request: RpcRequest): Pick<CallRequest, "input" | "inputHash"> {
+  const input = inputOf(request);
   try {
-    return hashAction(inputOf(request));
+    return { inputHash: hashAction(input) };
   } catch {
-    return undefined;
+    // The notary refuses it, with a receipt.
+    return { input };
   }
 }
