@@ -79,7 +79,7 @@ export async function openAudit(options: AuditOptions): Promise<Audit> {
     if (!fork) return;
     const evidence = await store.saveFork(fork);
     throw new SelloError(
-      "fork",
+      "log-forked",
       `the log signed two histories: checkpoints ${smaller.size} and ${larger.size} conflict; the evidence is in ${evidence}`,
     );
   }
@@ -88,10 +88,10 @@ export async function openAudit(options: AuditOptions): Promise<Audit> {
     if (largest && checkpoint.size < largest.size) {
       // A log that went back may no longer have the tiles that would tell a fork from an old copy.
       await requireOneHistory(checkpoint, largest).catch((thrown) => {
-        if (expected(thrown).code === "fork") throw thrown;
+        if (expected(thrown).code === "log-forked") throw thrown;
       });
       throw new SelloError(
-        "checkpoint-rollback",
+        "log-rolled-back",
         `the log shows ${checkpoint.size} leaves, but has already shown ${largest.size}; this is an old copy, or the log went back`,
       );
     }
@@ -153,7 +153,7 @@ function checkQuorum({ note }: SignedCheckpoint, log: AuditOptions["log"], repor
 
 function findingOf(error: SelloError): AuditFinding {
   const { code, message } = error;
-  if (!(error instanceof LeafFault)) return { code, message, proven: code === "fork" };
+  if (!(error instanceof LeafFault)) return { code, message, proven: code === "log-forked" };
   if (error.index > 0 || (code !== "leaf-malformed" && code !== "time-invalid"))
     return { code, message, proven: true, index: error.index };
   return {
