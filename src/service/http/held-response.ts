@@ -25,6 +25,7 @@ export function holdResponse(
   res: ServerResponse,
   record: (body: ResponseBody) => Promise<ReceiptId | undefined>,
 ): HeldResponse {
+  makeCheapToExtend(res);
   const methods = res as unknown as Methods;
   const { write, end, writeHead, flushHeaders } = methods;
   let body: ResponseBody | undefined;
@@ -130,6 +131,16 @@ export function holdResponse(
       abandoned = true;
     },
   };
+}
+
+/**
+ * Express gives each response a hidden class of its own, which V8 copies for every property added.
+ * Deleting a property turns the object into a hash table, where adding one is cheap.
+ */
+function makeCheapToExtend(res: ServerResponse): void {
+  const { sendDate } = res;
+  Reflect.deleteProperty(res, "sendDate");
+  res.sendDate = sendDate;
 }
 
 /** Makes the head of an unsent response that of this answer. */
