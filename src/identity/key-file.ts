@@ -1,4 +1,5 @@
 import { createPrivateKey, createPublicKey } from "node:crypto";
+import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { JWK } from "jose";
 import { equalBytes, fromText, toText } from "../crypto/bytes.ts";
@@ -8,7 +9,7 @@ import type { KeyPair } from "../crypto/provider.ts";
 import { type SigningKey, signingKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { makePrivateFolder } from "../io/directory.ts";
-import { createFile, readText, replaceFile } from "../io/files.ts";
+import { createFile, readText } from "../io/files.ts";
 import { hashAction } from "../receipt/action-hash.ts";
 
 export const ROLES = ["owner", "service", "issuer", "root", "log", "witness"] as const;
@@ -38,13 +39,21 @@ export function generateKey(role: Role, names: { kid?: string; service?: string 
   };
 }
 
-/** Saves a private key, never over another, and its public twin beside it. Returns the twin's path. */
+/** Saves a private key and its public twin beside it, neither over another file. Returns the twin's path. */
 export async function writeKeyFiles(path: string, key: KeyFile): Promise<string> {
+  if (/\.pub(\.json)?$/i.test(path))
+    throw new SelloError("usage", `${path} reads as a public key's name; end a private key's in .key.json`);
   const { d: _secret, ...publicPart } = key;
   const publicPath = `${path.replace(/(\.key)?\.json$/, "")}.pub.json`;
   await makePrivateFolder(dirname(path));
   await createFile(path, `${JSON.stringify(key, null, 2)}\n`, 0o600);
-  await replaceFile(publicPath, `${JSON.stringify(publicPart, null, 2)}\n`);
+  try {
+    await createFile(publicPath, `${JSON.stringify(publicPart, null, 2)}\n`);
+  } catch (thrown) {
+    // The twin that is there belongs to a key kept elsewhere. Nothing has used the new one yet.
+    await rm(path);
+    throw thrown;
+  }
   return publicPath;
 }
 

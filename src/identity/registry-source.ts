@@ -5,7 +5,13 @@ import { readBytes, readText, replaceFile } from "../io/files.ts";
 import { isUrl, request } from "../io/request.ts";
 import { MAX_REGISTRY_BYTES } from "../limits.ts";
 import { readPublicKey } from "./key-file.ts";
-import { mergeRegistries, type Registry, type SignedRegistry, verifyRegistry } from "./registry.ts";
+import {
+  EMPTY_REGISTRY,
+  mergeRegistries,
+  type Registry,
+  type SignedRegistry,
+  verifyRegistry,
+} from "./registry.ts";
 
 /** The protocol's bound on the age of a cached registry. */
 export const MAX_REGISTRY_AGE_MS = 24 * 60 * 60 * 1000;
@@ -28,6 +34,11 @@ export interface RegistrySource {
   current(maxAgeMs?: number): Promise<Registry>;
 }
 
+interface Copy {
+  registry: Registry;
+  readAt: number;
+}
+
 /** Reads, verifies and merges the registries now. */
 export async function loadRegistry(options: RegistryOptions = {}): Promise<Registry> {
   return (await openRegistry(options)).current();
@@ -44,22 +55,33 @@ export async function openRegistry({
     rootFiles.map(async (path) => (await readPublicKey(path, "root")).publicKey),
   );
   const readers = (registry ?? defaultPaths("registry", dir)).map((location) => reader(location, roots));
-  let held: { registry: Registry; readAt: number } | undefined;
+  const copies: (Copy | undefined)[] = readers.map(() => undefined);
+  let held: Copy | undefined;
   let failure: unknown;
   let triedAt = 0;
   let reading: Promise<void> | undefined;
 
   async function read(): Promise<void> {
-    try {
-      const copies = await Promise.all(readers.map((next) => next()));
+    failure = undefined;
+    // Each keeps its own last good copy, so one that is down does not hold up another's news.
+    for (const [i, result] of (await Promise.allSettled(readers.map((next) => next()))).entries()) {
+      if (result.status === "fulfilled") copies[i] = result.value;
+      else failure ??= result.reason;
+    }
+    if (copies.every((copy) => copy !== undefined)) {
+      const registries = copies.map((copy) => copy.registry);
       // Registries bear no date, so an old one that is served again must not undo a revocation.
-      const remembered = { signers: new Map(), revoked: held?.registry.revoked ?? new Map() };
-      held = {
-        registry: mergeRegistries([...copies.map((copy) => copy.registry), remembered]),
-        readAt: Math.min(...copies.map((copy) => copy.readAt)),
-      };
-    } catch (thrown) {
-      failure = thrown;
+      const remembered = revocationsOf(held?.registry ?? EMPTY_REGISTRY);
+      try {
+        held = {
+          registry: mergeRegistries([...registries, remembered]),
+          readAt: Math.min(...copies.map((copy) => copy.readAt)),
+        };
+      } catch (conflict) {
+        failure = conflict;
+        // While the roots disagree about a key, their revocations still count.
+        if (held) held.registry = mergeRegistries([held.registry, ...registries.map(revocationsOf)]);
+      }
     }
     triedAt = Date.now();
     reading = undefined;
@@ -99,11 +121,12 @@ export async function writeSignedRegistry(path: string, { bytes, signature }: Si
   await replaceFile(`${path}.sig`, signature);
 }
 
+function revocationsOf({ revoked }: Registry): Registry {
+  return { ...EMPTY_REGISTRY, revoked };
+}
+
 /** Reads one registry on each call, and checks it again only when its bytes have changed. */
-function reader(
-  location: string,
-  roots: readonly Uint8Array[],
-): () => Promise<{ registry: Registry; readAt: number }> {
+function reader(location: string, roots: readonly Uint8Array[]): () => Promise<Copy> {
   let last: { bytes: Uint8Array; registry: Registry } | undefined;
   return async () => {
     const { ageMs, ...signed } = isUrl(location)

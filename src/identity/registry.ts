@@ -70,7 +70,7 @@ export function parseRegistry(bytes: Uint8Array, source: string): Registry {
       throw invalid(`has an entry ${JSON.stringify(kid)} that is not an object under a kid in lowercase hex`);
     });
   };
-  const json = parseJson(bytes);
+  const json = parseJson(bytes, invalid);
   if (!isObject(json)) throw invalid("is not a JSON object");
   const { revoked = {}, ...signers } = json;
   return {
@@ -146,12 +146,38 @@ export function describeKid(kid: string): string {
   return /^[!-~]{1,80}$/.test(text) ? text : kid.slice(0, 160);
 }
 
-function parseJson(bytes: Uint8Array): unknown {
+function parseJson(bytes: Uint8Array, invalid: (problem: string) => SelloError): unknown {
+  let text: string;
+  let json: unknown;
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    json = JSON.parse(text);
   } catch {
-    return undefined;
+    throw invalid("is not JSON in UTF-8");
   }
+  // JSON.parse keeps the last of two members with one name, so a second "revoked" would undo the first.
+  const repeated = repeatedName(text);
+  if (repeated !== undefined) throw invalid(`has the member ${JSON.stringify(repeated.slice(0, 160))} twice`);
+  return json;
+}
+
+/** A name that one object has twice, in text that is valid JSON. */
+function repeatedName(text: string): string | undefined {
+  const open: (Set<string> | undefined)[] = [];
+  for (let at = 0, start = 0, end = 0; at < text.length; at++) {
+    if (text[at] === "{") open.push(undefined);
+    else if (text[at] === "}") open.pop();
+    else if (text[at] === '"') {
+      for (start = at++; text[at] !== '"'; at++) if (text[at] === "\\") at++;
+      end = at + 1;
+    } else if (text[at] === ":") {
+      const name: string = JSON.parse(text.slice(start, end));
+      const names = open.pop() ?? new Set<string>();
+      if (names.has(name)) return name;
+      open.push(names.add(name));
+    }
+  }
+  return undefined;
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -116,7 +116,8 @@ export function issueToken({
   ]
     .map((part) => toText(utf8(JSON.stringify(part)), "base64url"))
     .join(".");
-  return `${signed}.${toText(issuerKey.sign(utf8(signed)), "base64url")}`;
+  // Parsing holds it to the size that services accept.
+  return parseToken(`${signed}.${toText(issuerKey.sign(utf8(signed)), "base64url")}`).text;
 }
 
 const decoder = new TextDecoder("utf-8", { fatal: true });

@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 
 /** Each setting that names a path: its variable, and its place in the Sello directory. */
 export const PATHS = {
@@ -44,10 +45,11 @@ export function defaultPaths(setting: PathSetting, dir?: string): string[] {
 }
 
 /**
- * Makes a folder for keys or stores, hidden from git and from other users. A folder
- * that exists is left as it is: it may be the root of someone's repository.
+ * Makes a folder for keys or stores, hidden from git and from other users. A folder that
+ * exists is left as it is, for it may be the root of someone's repository, unless it is a `.sello`.
  */
 export async function makePrivateFolder(path: string): Promise<void> {
   const firstMade = await mkdir(path, { recursive: true, mode: 0o700 });
-  if (firstMade) await writeFile(join(firstMade, ".gitignore"), "*\n");
+  const ours = firstMade ?? (basename(path) === ".sello" ? path : undefined);
+  if (ours && !existsSync(join(ours, ".gitignore"))) await writeFile(join(ours, ".gitignore"), "*\n");
 }

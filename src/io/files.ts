@@ -36,7 +36,15 @@ export async function readBytes(
 
 /** UTF-8, without its byte order mark. */
 export async function readText(path: string, read: FileRead): Promise<string> {
-  return new TextDecoder().decode(await readBytes(path, read));
+  const bytes = await readBytes(path, read);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new SelloError(
+      "file-unreadable",
+      `the ${read.what} at ${path} is not UTF-8 text; save it as UTF-8`,
+    );
+  }
 }
 
 /** Writes a new file, whole or not at all, and never over an existing one. */

@@ -61,7 +61,7 @@ export function* splitCborSequence(bytes: Uint8Array): Generator<Uint8Array> {
     const start = tokens.pos();
     try {
       for (let owed = 1; owed > 0; owed--) {
-        const { type, value } = tokens.next();
+        const { type, value } = nextToken(tokens);
         if (type === Type.array) owed += value;
         else if (type === Type.map) owed += 2 * value;
         else if (type === Type.tag) owed += 1;
@@ -78,9 +78,14 @@ function tokenize(bytes: Uint8Array, options: object = STRICT): Tokenizer {
   return new Tokenizer(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length), options);
 }
 
+function nextToken(tokens: Tokenizer): Token {
+  if (tokens.done()) throw new Error("it is cut short");
+  return tokens.next();
+}
+
 function readItem(tokens: Tokenizer, depth: number): unknown {
   const start = tokens.pos();
-  const { type, value } = tokens.next();
+  const { type, value } = nextToken(tokens);
   if (type === Type.float) return readFloat(value, tokens.data.subarray(start, tokens.pos()));
   if (type.terminal) return value;
   if (depth === MAX_CBOR_DEPTH) throw new Error(`it nests deeper than ${MAX_CBOR_DEPTH}`);

@@ -173,8 +173,9 @@ export async function proveConsistency(
 export function verifyConsistency(old: TreeHead, head: TreeHead, proof: readonly Uint8Array[]): boolean {
   if (![old.size, head.size].every(Number.isSafeInteger) || old.size < 0 || old.size > head.size)
     return false;
+  if (old.size === 0 && !equalBytes(old.root, EMPTY_ROOT)) return false;
   if (old.size === head.size) return proof.length === 0 && equalBytes(old.root, head.root);
-  if (old.size === 0) return proof.length === 0 && equalBytes(old.root, EMPTY_ROOT);
+  if (old.size === 0) return proof.length === 0;
   const spans = consistencySpans(old.size, head.size);
   const hashes = spans[0]?.[0] === 0 ? [old.root, ...proof] : proof;
   if (hashes.length !== spans.length || !hashes.every(isHash)) return false;

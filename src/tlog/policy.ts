@@ -75,14 +75,14 @@ function readStatement(draft: Draft, line: string): void {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that a policy forbids
   if (/[\u0000-\u0008\u000a-\u001f\u007f]/.test(line))
     throw new Error("it holds a control character; save it as UTF-8");
-  if (draft.logs.length + draft.named.size >= MAX_STATEMENTS)
-    throw new Error(`over ${MAX_STATEMENTS} definitions`);
   const [keyword, ...fields] = line.split(/[ \t]+/);
   if (keyword === "log") readLog(draft, fields);
   else if (keyword === "witness") readWitness(draft, fields);
   else if (keyword === "group") define(draft, readGroup(draft, fields));
   else if (keyword === "quorum") readQuorum(draft, fields);
   else throw new Error('a line begins with "log", "witness", "group" or "quorum", in lowercase');
+  if (draft.logs.length + draft.named.size > MAX_STATEMENTS)
+    throw new Error(`over ${MAX_STATEMENTS} definitions`);
 }
 
 function readLog(draft: Draft, [vkey, endpoint, ...rest]: string[]): void {
@@ -145,7 +145,7 @@ function lookUp(draft: Draft, name: string): Quorum {
 }
 
 function prefix(url: string): string {
-  const { href, search, hash } = requireSafeEndpoint(url);
-  if (search || hash) throw new Error(`${url} has a query or a fragment`);
+  const { href } = requireSafeEndpoint(url);
+  if (/[?#]/.test(href)) throw new Error(`${url} has a query or a fragment`);
   return href.replace(/\/$/, "");
 }
