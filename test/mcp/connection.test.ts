@@ -1,12 +1,14 @@
 import { PassThrough } from "node:stream";
+import { Client } from "@modelcontextprotocol/client";
 import { StdioServerTransport as Stdio1 } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { StdioServerTransport as Stdio2 } from "@modelcontextprotocol/server/stdio";
+import { InMemoryTransport } from "@modelcontextprotocol/server";
+import { StdioServerTransport as Stdio2, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { notarize, TOKEN_KEY } from "../../src/service/mcp/index.ts";
 import type { Notary } from "../../src/service/notary.ts";
 import { CallRefused } from "../../src/service/refusal.ts";
 import { testNotary } from "../support/notaries.ts";
-import { type Either, gate, PATIENT, shop, shopState, summary, text, toolCall } from "./servers.ts";
+import { type Either, gate, INFO, PATIENT, shop, shopState, summary, text, toolCall } from "./servers.ts";
 
 afterEach(() => void vi.unstubAllEnvs());
 
@@ -114,4 +116,31 @@ describe.each([1, 2] as const)("SDK %i.x on stdio", (major) => {
     expect(() => notarize(changed, notary)).toThrow(code("sdk-unsupported"));
     expect(() => notarize(fresh(), Promise.resolve(notary) as Either)).toThrow(code("usage"));
   });
+});
+
+test("serveStdio gives receipts to a client of revision 2026-07-28", async ({ onTestFinished }) => {
+  const { notary, token, receipts } = await testNotary();
+  vi.stubEnv("SELLO_TOKEN", token);
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  const state = shopState();
+  serveStdio(() => notarize(shop(2, state), notary), { transport: far });
+  const client = new Client(INFO, { versionNegotiation: { mode: { pin: "2026-07-28" } } });
+  onTestFinished(() => client.close());
+  await client.connect(near);
+  expect(await client.callTool({ name: "plain" })).toMatchObject(text("no schema"));
+  expect(summary(await receipts())).toEqual(["mcp.tools/call.plain success"]);
+});
+
+test("a 2.x server whose connect began before notarize runs no action", async () => {
+  const { notary } = await testNotary();
+  const state = shopState();
+  const server = shop(2, state);
+  const { connect } = server.server;
+  notarize(server, notary);
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  await connect.call(server.server, far);
+  const client = new Client(INFO);
+  await client.connect(near);
+  await expect(client.callTool({ name: "pay", arguments: { to: "ann" } })).rejects.toThrow(/before notarize/);
+  expect(state.ran).toEqual([]);
 });

@@ -1,5 +1,7 @@
 import { CreateTaskResultSchema } from "@modelcontextprotocol/sdk/types.js";
+import { Server } from "@modelcontextprotocol/server";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { listen } from "../../log-server/listen.ts";
 import { callHashes, notarize, RECEIPT_KEY } from "../../src/service/mcp/index.ts";
 import { testNotary } from "../support/notaries.ts";
@@ -8,6 +10,7 @@ import {
   bearer,
   connectClient,
   type Either,
+  INFO,
   listenerFor,
   messagesOf,
   PATIENT,
@@ -109,4 +112,29 @@ test("a task of revision 2026-07-28 has its outcome read from tasks/get", async 
   await post(url, toolCall(1, "job"), { headers: bearer(token) });
   const outcome = { status: "success", ...callHashes(toolCall(1, "job"), { result: text("ended") }) };
   await expect.poll(() => receipts(), PATIENT).toMatchObject([{}, outcome]);
+});
+
+test("a 2.x server's own task handlers are asked for the outcome, after its transport has closed", async () => {
+  const { notary, token, receipts } = await testNotary();
+  const { url } = await serve(
+    listenerFor(SETUPS[5], () => {
+      const server: Either = notarize(new Server(INFO, { capabilities: { tools: {} } }), notary);
+      server.setRequestHandler("tools/call", () => ({
+        resultType: "task",
+        taskId: "t",
+        status: "working",
+        content: [],
+      }));
+      server.setRequestHandler("tasks/get", { params: z.object({ taskId: z.string() }) }, () => ({
+        status: "failed",
+        error: { code: 1, message: "broke" },
+      }));
+      return server;
+    }),
+  );
+  // This client has no extension for tasks, and rejects the handle.
+  await (await connectClient(SETUPS[5], url, token)).callTool({ name: "job" }).catch(() => {});
+  await expect
+    .poll(async () => summary(await receipts()), PATIENT)
+    .toEqual([HANDLE, "mcp.tasks/result.job error"]);
 });
