@@ -3,7 +3,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { listen } from "../../log-server/listen.ts";
-import type { SigningKey } from "../../src/crypto/signing-key.ts";
+import { type SigningKey, signingKey } from "../../src/crypto/signing-key.ts";
 import { generateKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
 import { addToRegistry } from "../../src/identity/registry-edit.ts";
 import { PATHS } from "../../src/io/directory.ts";
@@ -11,9 +11,12 @@ import { notarize } from "../../src/service/mcp/index.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
 import { Denied } from "../../src/service/refusal.ts";
 
-export interface DemoService {
+export interface ServiceKey {
   service: string;
   key: SigningKey;
+}
+
+export interface DemoService extends ServiceKey {
   /** Calls a tool as the agent, waits until its receipt is witnessed, and returns what the agent was told. */
   call(name: string, args: Record<string, unknown>): Promise<string>;
   stop(): Promise<void>;
@@ -37,33 +40,32 @@ export function calendarTools(server: McpServer): void {
   }));
 }
 
-/** Registers a new service, runs its MCP server over HTTP, and connects the agent's client to it. */
+/** Makes a trust root, and a registry with a new key for each service. */
+export async function registerServices(dir: string, names: readonly string[]): Promise<ServiceKey[]> {
+  const rootFile = join(dir, PATHS.rootKey.name);
+  await writeKeyFiles(rootFile, generateKey("root"));
+  const root = await readSigningKey(rootFile, "root");
+  const keys = names.map((name) => ({ service: `${name}.example/mcp`, key: signingKey(`${name}-1`) }));
+  for (const { service, key } of keys)
+    await addToRegistry(join(dir, PATHS.registry.name), root, service, key);
+  return keys;
+}
+
+/** Runs a service's MCP server over HTTP, and connects the agent's client to it. */
 export async function startService(
   dir: string,
-  service: string,
+  { service, key }: ServiceKey,
   addTools: (server: McpServer) => void,
   token: string,
 ): Promise<DemoService> {
-  const name = service.split(".")[0];
-  const serviceKey = join(dir, `${name}.key.json`);
-  await writeKeyFiles(serviceKey, generateKey("service", { service, kid: `${name}-1` }));
-  const key = await readSigningKey(serviceKey, "service");
-  await addToRegistry(
-    join(dir, PATHS.registry.name),
-    await readSigningKey(join(dir, PATHS.rootKey.name), "root"),
-    service,
-    key,
-  );
-
-  const notary = await openNotary({ dir, serviceKey, outbox: join(dir, `${name}-outbox`) });
-  const listener = await listen(
-    createMcpHandler(() => {
-      const server = new McpServer({ name: service, version: "1.0.0" });
-      addTools(server);
-      notarize(server, notary);
-      return server;
-    }),
-  );
+  const notary = await openNotary({ dir, service, serviceKey: key, outbox: join(dir, `${key.kid}-outbox`) });
+  const mcp = createMcpHandler(() => {
+    const server = new McpServer({ name: service, version: "1.0.0" });
+    addTools(server);
+    notarize(server, notary);
+    return server;
+  });
+  const listener = await listen({ fetch: (request) => mcp.fetch(request) });
   const client = new Client({ name: "demo-agent", version: "1.0.0" });
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", listener.url), { requestInit }));

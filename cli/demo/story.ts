@@ -16,7 +16,14 @@ import { encodeBody } from "../../src/receipt/body.ts";
 import { createSealer } from "../../src/receipt/seal.ts";
 import { type DevNetwork, startDevNetwork } from "../dev/network.ts";
 import { timelineLines } from "../timeline.ts";
-import { calendarTools, type DemoService, paymentTools, startService } from "./services.ts";
+import {
+  calendarTools,
+  type DemoService,
+  paymentTools,
+  registerServices,
+  type ServiceKey,
+  startService,
+} from "./services.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -30,13 +37,14 @@ interface Stage {
 
 /** Plays the demo in a folder, and throws if any scene does not end as it says. */
 export async function playDemo(dir: string): Promise<void> {
+  const [paymentsKey, calendarKey] = await registerServices(dir, ["payments", "calendar"]);
   const network = await startDevNetwork(dir, { port: 0 });
   const services: DemoService[] = [];
   try {
     const token = await readTokenFile(join(dir, PATHS.tokenFile.name));
-    const payments = await startService(dir, "payments.example/mcp", paymentTools, token);
+    const payments = await startService(dir, paymentsKey as ServiceKey, paymentTools, token);
     services.push(payments);
-    const calendar = await startService(dir, "calendar.example/mcp", calendarTools, token);
+    const calendar = await startService(dir, calendarKey as ServiceKey, calendarTools, token);
     services.push(calendar);
     console.log("Running a log, three witnesses (quorum two), two MCP servers and an agent's MCP client.");
     for (const scene of [honestCalls, forgery, stolenKey, withholdingLog])
