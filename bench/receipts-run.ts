@@ -1,0 +1,121 @@
+// One run of the paper's §7.1, in a process of its own. Prints a `ReceiptsRun` for the N that it is given.
+import { createTestLog } from "../log-server/testing.ts";
+import { publish } from "../src/client/publish.ts";
+import { toText } from "../src/crypto/bytes.ts";
+import { x25519KeyPair } from "../src/crypto/hpke.ts";
+import { randomBytes } from "../src/crypto/primitives.ts";
+import { signingKey } from "../src/crypto/signing-key.ts";
+import { EMPTY_REGISTRY, withKey } from "../src/identity/registry.ts";
+import { issueToken } from "../src/identity/token.ts";
+import { createTokenVerifier } from "../src/identity/token-verifier.ts";
+import { openOwner } from "../src/owner/owner.ts";
+import { FIELD } from "../src/receipt/own-fields.ts";
+import { createAuthorizer } from "../src/service/authorize.ts";
+import { contentsOf, draftOf } from "../src/service/draft.ts";
+import type { TrustedLog } from "../src/tlog/policy.ts";
+import { type Latency, latencyOf, timeEach } from "./statistics.ts";
+
+const WARM_UP = 500;
+const SERVICE = "github.com/mcp/v1";
+
+export interface ReceiptsRun {
+  create: Latency;
+  createWithNewToken: Latency;
+  /** The log, its witnesses and the check of the proof, for all N receipts as one batch. */
+  publish: { perReceiptMs: number };
+  verifyOne: Latency;
+  verifyBatch: { perReceiptMs: number };
+}
+
+const log = await createTestLog({ url: "https://rekor.example.com/api" });
+const [key, issuerKey, ownerKey] = [
+  signingKey("github-mcp-v1-2026-q2"),
+  signingKey("issuer"),
+  x25519KeyPair(),
+];
+const authorize = createAuthorizer({
+  service: SERVICE,
+  key: () => key,
+  logs: [log.url],
+  audiences: [SERVICE],
+  verifyToken: await createTokenVerifier(
+    [{ keys: { kty: "OKP", crv: "Ed25519", x: toText(issuerKey.publicKey, "base64url") } }],
+    fail,
+  ),
+});
+const owner = await openOwner({
+  ownerKey: [ownerKey],
+  registry: withKey(EMPTY_REGISTRY, SERVICE, key),
+  policy: log.policy,
+  connect: log.connect,
+  ownerStore: false,
+});
+const stream = randomBytes(8);
+
+function fail(problem: unknown): never {
+  throw problem;
+}
+
+function newToken(): string {
+  return issueToken({ issuerKey, ownerKey: ownerKey.publicKey, logs: [log.url] });
+}
+
+/** What a notary does for a receipt, short of its outbox. */
+async function create(token: string, seq: number): Promise<Uint8Array> {
+  const { recipient = fail("the token was refused") } = await authorize(token);
+  const { draft } = draftOf({
+    token,
+    actionType: "tools/call",
+    input: { tool: "search", query: `query ${seq}` },
+  });
+  const { action, fields } = contentsOf(draft, { status: "success", output: { ok: true, seq } }, fail);
+  const [sealed = fail("no log")] = await recipient.seal(action, {
+    ...fields,
+    [FIELD.stream]: stream,
+    [FIELD.seq]: seq,
+  });
+  return sealed.envelope;
+}
+
+async function createAndPublish(
+  tokens: readonly string[],
+  numbered: (i: number) => number,
+): Promise<{ samples: number[]; publishMs: number }> {
+  const envelopes: Uint8Array[] = [];
+  const samples = await timeEach(tokens.length, async (i) =>
+    envelopes.push(await create(tokens[i] as string, numbered(i))),
+  );
+  const start = performance.now();
+  const results = await publish(log.api, log.policy.logs[0] as TrustedLog, envelopes);
+  const publishMs = performance.now() - start;
+  if (!results.every((result) => "index" in result)) fail("the log did not take every receipt");
+  return { samples, publishMs };
+}
+
+async function verify(token: string, count: number): Promise<void> {
+  const { verdict, events, logs } = await owner.reconstruct({ tokens: [token] });
+  if (verdict !== "verified" || events.length !== count || logs[0]?.completeness !== "proven")
+    fail("the trail did not verify");
+}
+
+async function run(count: number): Promise<ReceiptsRun> {
+  const token = newToken();
+  const { samples, publishMs } = await createAndPublish(Array(count).fill(token), (i) => i + 1);
+  // Each of these has one receipt, so that no sample verifies what an earlier one did.
+  const tokens = Array.from({ length: count }, newToken);
+  const fresh = await createAndPublish(tokens, () => 1);
+  const singles = await timeEach(count, (i) => verify(tokens[i] as string, 1));
+  const [batchMs = 0] = await timeEach(1, () => verify(token, count));
+  return {
+    create: latencyOf(samples),
+    createWithNewToken: latencyOf(fresh.samples),
+    publish: { perReceiptMs: publishMs / count },
+    verifyOne: latencyOf(singles),
+    verifyBatch: { perReceiptMs: batchMs / count },
+  };
+}
+
+globalThis.gc?.();
+await run(WARM_UP);
+console.log(JSON.stringify(await run(Number(process.argv[2]))));
+await log.close();
