@@ -8,7 +8,8 @@ import {
 } from "@hpke/common";
 import { AeadId, CipherSuite, KdfId, KemId } from "@hpke/core";
 import { provider } from "#primitives";
-import { utf8 } from "./bytes.ts";
+import { equalBytes, utf8 } from "./bytes.ts";
+import { transientConcat } from "./transient.ts";
 
 // The library runs the KEM and the key schedule. This file plugs the provider into its interfaces.
 
@@ -60,12 +61,22 @@ const x25519: DhkemPrimitives = {
 
 const FIRST_BLOCK = Uint8Array.of(1);
 
+/** Remembers the last extraction from public values. */
+function lastExtraction(): (salt: Uint8Array, ikm: Uint8Array) => Uint8Array {
+  let last: { salt: Uint8Array; ikm: Uint8Array; prk: Uint8Array } | undefined;
+  return (salt, ikm) => {
+    if (!last || !equalBytes(last.salt, salt) || !equalBytes(last.ikm, ikm)) {
+      last = { salt, ikm, prk: provider.hmacSha256(salt, ikm) };
+    }
+    return last.prk;
+  };
+}
+
 function hkdfSha256(): KdfInterface {
   let prefix: Uint8Array;
-  const extract = (salt: Input, ikm: Input): Uint8Array => provider.hmacSha256(bytes(salt), bytes(ikm));
-  // Nothing in this suite is longer than one block.
-  const expand = (prk: Uint8Array, info: Input, length: number): ArrayBuffer =>
-    length > 32 ? unused() : output(provider.hmacSha256(prk, bytes(info), FIRST_BLOCK).slice(0, length));
+  // The library extracts one secret three times over, and each receipt of a token has the same `info`.
+  let last: { salt: Input; ikm: Input; prk: Uint8Array } | undefined;
+  const [ofNoPsk, ofInfo] = [lastExtraction(), lastExtraction()];
   return {
     id: KdfId.HkdfSha256,
     hashSize: 32,
@@ -74,9 +85,17 @@ function hkdfSha256(): KdfInterface {
     },
     buildLabeledIkm: (label, ikm) => concat(prefix, label, ikm),
     buildLabeledInfo: (label, info, length) =>
-      concat(Uint8Array.of(length >> 8, length), prefix, label, info),
-    extractAndExpand: async (salt, ikm, info, length) => expand(extract(salt, ikm), info, length),
-    labeledExtract: async (salt, label, ikm) => output(provider.hmacSha256(bytes(salt), prefix, label, ikm)),
+      transientConcat(Uint8Array.of(length >> 8, length), prefix, label, info),
+    async extractAndExpand(salt, ikm, info, length) {
+      // Nothing in this suite is longer than one block.
+      if (length > 32) unused();
+      if (last?.salt !== salt || last.ikm !== ikm)
+        last = { salt, ikm, prk: provider.hmacSha256(bytes(salt), bytes(ikm)) };
+      const block = provider.hmacSha256(last.prk, bytes(info), FIRST_BLOCK);
+      return output(length === 32 ? block : block.slice(0, length));
+    },
+    labeledExtract: async (salt, label, ikm) =>
+      output((ikm.length === 0 ? ofNoPsk : ofInfo)(bytes(salt), transientConcat(prefix, label, ikm))),
     extract: unused,
     expand: unused,
     labeledExpand: unused,

@@ -1,7 +1,7 @@
-import { concat } from "./bytes.ts";
 import { asKey, suite } from "./hpke-suite.ts";
 import { randomBytes, x25519PublicKey } from "./primitives.ts";
 import type { KeyPair } from "./provider.ts";
+import { transientConcat } from "./transient.ts";
 
 const ENC_BYTES = 32;
 
@@ -30,8 +30,12 @@ export async function hpkeSeal(
   ephemeral?: KeyPair,
 ): Promise<Uint8Array> {
   const ekm = ephemeral && cryptoKeyPair(ephemeral);
-  const { enc, ct } = await suite.seal({ recipientPublicKey: asKey(recipient), info, ekm }, plaintext, aad);
-  return concat(enc as unknown as Uint8Array, ct as unknown as Uint8Array);
+  const { enc, ct } = await suite.seal(
+    { recipientPublicKey: asKey(recipient), info: whole(info), ekm },
+    whole(plaintext),
+    whole(aad),
+  );
+  return transientConcat(enc as unknown as Uint8Array, ct as unknown as Uint8Array);
 }
 
 /** Opens `enc || ciphertext`, or gives undefined if it was not sealed to this key in this context. */
@@ -46,8 +50,13 @@ export async function hpkeOpen(
     info,
   };
   try {
-    return (await suite.open(params, sealed.subarray(ENC_BYTES), aad)) as unknown as Uint8Array;
+    return (await suite.open(params, sealed.subarray(ENC_BYTES), whole(aad))) as unknown as Uint8Array;
   } catch {
     return undefined;
   }
+}
+
+/** The library copies a view, but takes a buffer as it is. */
+function whole(bytes: Uint8Array): ArrayBufferLike | Uint8Array {
+  return bytes.length === bytes.buffer.byteLength ? bytes.buffer : bytes;
 }

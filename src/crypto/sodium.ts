@@ -1,13 +1,14 @@
 import { createHash, hash } from "node:crypto";
 import sodium from "sodium-native";
 import type { Provider } from "./provider.ts";
+import { transientBytes } from "./transient.ts";
 
 const BLOCK = 64;
 const TAG = 16;
 
 // Most inputs are a few dozen bytes, where allocating a Buffer costs more than the
 // hash. They are joined in one scratch area, and the digest comes back as a string.
-const scratch = new Uint8Array(512);
+const scratch = new Uint8Array(1024);
 const prefixes = Array.from({ length: scratch.length + 1 }, (_, length) => scratch.subarray(0, length));
 
 function sha256(...parts: Uint8Array[]): Uint8Array {
@@ -30,28 +31,44 @@ function fromDigest(digest: string): Uint8Array {
   return bytes;
 }
 
-function padded(key: Uint8Array, pad: number): Uint8Array {
-  const block = new Uint8Array(BLOCK).fill(pad);
-  for (let i = 0; i < key.length; i++) block[i] = (key[i] as number) ^ pad;
-  return block;
+const [innerPad, outerPad] = [new Uint8Array(BLOCK), new Uint8Array(BLOCK)];
+
+/** RFC 2104. `createHmac` takes three times as long, and a receipt needs five of these. */
+function hmacSha256(key: Uint8Array, ...parts: Uint8Array[]): Uint8Array {
+  const short = key.length > BLOCK ? sha256(key) : key;
+  for (let i = 0; i < BLOCK; i++) {
+    const byte = i < short.length ? (short[i] as number) : 0;
+    innerPad[i] = byte ^ 0x36;
+    outerPad[i] = byte ^ 0x5c;
+  }
+  return sha256(outerPad, sha256(innerPad, ...parts));
 }
 
-// Secrets come back through one array, never through Buffer's shared pool.
-const point = Buffer.alloc(32);
+/**
+ * A short array lives on V8's heap, and handing it to libsodium would move it off at the cost
+ * of a `malloc`. Short arguments and results pass through these fixed places instead.
+ */
+function slot(length: number): (bytes: Uint8Array) => Uint8Array {
+  const place = new Uint8Array(new ArrayBuffer(length));
+  return (bytes) => {
+    if (bytes.length !== length) throw new RangeError(`expected ${length} bytes, not ${bytes.length}`);
+    place.set(bytes);
+    return place;
+  };
+}
+
+const [secretArg, publicArg, signatureArg] = [slot(32), slot(32), slot(64)];
+const [result32, result64] = [new Uint8Array(new ArrayBuffer(32)), new Uint8Array(new ArrayBuffer(64))];
 
 export const provider: Provider = {
   randomBytes(length) {
-    const bytes = new Uint8Array(length);
+    const bytes = length === 32 ? result32 : new Uint8Array(length);
     sodium.randombytes_buf(bytes);
-    return bytes;
+    return new Uint8Array(bytes);
   },
   sha256,
   sha256Text: (text) => fromDigest(hash("sha256", text, "binary")),
-  // RFC 2104. `createHmac` takes three times as long, and a receipt needs ten of these.
-  hmacSha256(key, ...parts) {
-    const short = key.length > BLOCK ? sha256(key) : key;
-    return sha256(padded(short, 0x5c), sha256(padded(short, 0x36), ...parts));
-  },
+  hmacSha256,
 
   ed25519Signer(seed) {
     const publicKey = new Uint8Array(32);
@@ -60,9 +77,8 @@ export const provider: Provider = {
     return {
       publicKey,
       sign(message) {
-        const signature = Buffer.allocUnsafe(64);
-        sodium.crypto_sign_detached(signature, message, secretKey);
-        return new Uint8Array(signature);
+        sodium.crypto_sign_detached(result64, message, secretKey);
+        return new Uint8Array(result64);
       },
     };
   },
@@ -70,27 +86,28 @@ export const provider: Provider = {
   ed25519Verify: (publicKey, message, signature) =>
     publicKey.length === 32 &&
     signature.length === 64 &&
-    sodium.crypto_sign_verify_detached(signature, message, publicKey),
+    sodium.crypto_sign_verify_detached(signatureArg(signature), message, publicArg(publicKey)),
   isEd25519PublicKey: (publicKey) =>
     publicKey.length === 32 && sodium.crypto_core_ed25519_is_valid_point(publicKey),
 
   x25519PublicKey(privateKey) {
-    sodium.crypto_scalarmult_base(point, privateKey);
-    return new Uint8Array(point);
+    sodium.crypto_scalarmult_base(result32, secretArg(privateKey));
+    return new Uint8Array(result32);
   },
   x25519(privateKey, publicKey) {
-    sodium.crypto_scalarmult(point, privateKey, publicKey);
-    return new Uint8Array(point);
+    sodium.crypto_scalarmult(result32, secretArg(privateKey), publicArg(publicKey));
+    return new Uint8Array(result32);
   },
 
   aeadSeal(key, nonce, plaintext, aad) {
-    const sealed = Buffer.allocUnsafe(plaintext.length + TAG);
-    sodium.crypto_aead_chacha20poly1305_ietf_encrypt(sealed, plaintext, aad, null, nonce, key);
+    const sealed = transientBytes(plaintext.length + TAG);
+    sodium.crypto_aead_chacha20poly1305_ietf_encrypt(sealed, plaintext, aad, null, nonce, secretArg(key));
     return sealed;
   },
   aeadOpen(key, nonce, ciphertext, aad) {
-    const opened = new Uint8Array(ciphertext.length - TAG);
-    sodium.crypto_aead_chacha20poly1305_ietf_decrypt(opened, null, ciphertext, aad, nonce, key);
+    if (ciphertext.length < TAG) throw new RangeError("the ciphertext is shorter than its tag");
+    const opened = transientBytes(ciphertext.length - TAG);
+    sodium.crypto_aead_chacha20poly1305_ietf_decrypt(opened, null, ciphertext, aad, nonce, secretArg(key));
     return opened;
   },
 

@@ -1,5 +1,6 @@
-import { encode, Tagged, Token, Tokenizer, Type } from "cborg";
+import { encode, encodeInto, Tagged, Token, Tokenizer, Type } from "cborg";
 import { equalBytes } from "../crypto/bytes.ts";
+import { transientBytes } from "../crypto/transient.ts";
 import { messageOf, SelloError } from "../error.ts";
 import { MAX_CBOR_DEPTH } from "../limits.ts";
 
@@ -28,6 +29,12 @@ const STRICT = {
  */
 export function encodeCbor(value: unknown): Uint8Array {
   return encode(value);
+}
+
+/** `encodeCbor`, for bytes that are soon dropped and cannot be more than `maxBytes`. */
+export function encodeTransientCbor(value: unknown, maxBytes: number): Uint8Array {
+  const room = transientBytes(maxBytes);
+  return room.subarray(0, encodeInto(value, room).written);
 }
 
 /**

@@ -2,7 +2,7 @@ import { ed25519Verify } from "../crypto/primitives.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { MAX_ENVELOPE_BYTES } from "../limits.ts";
-import { decodeCbor, encodeCbor } from "./cbor.ts";
+import { decodeCbor, encodeCbor, encodeTransientCbor } from "./cbor.ts";
 import { decodeHeader, type Header } from "./header.ts";
 
 /** The encapsulated key, a byte of ciphertext and the tag. */
@@ -52,7 +52,10 @@ export function checkEnvelopeSize(bytes: Uint8Array): void {
 }
 
 function toBeSigned(headerBytes: Uint8Array, payload: Uint8Array): Uint8Array {
-  return encodeCbor(["Signature1", headerBytes, NO_EXTERNAL_AAD, payload]);
+  return encodeTransientCbor(
+    ["Signature1", headerBytes, NO_EXTERNAL_AAD, payload],
+    headerBytes.length + payload.length + 32,
+  );
 }
 
 function malformed(problem: string): SelloError {
