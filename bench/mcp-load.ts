@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -48,7 +49,12 @@ async function plainCaller(url: string, token: string): Promise<Caller> {
 async function sdkCaller(url: string, token: string): Promise<Caller> {
   const client = new Client(INFO);
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit }));
+  // The transport gives all its requests one signal, and Node would warn of each past the 1,500th.
+  const quiet: typeof fetch = (input, init) => {
+    if (init?.signal) setMaxListeners(1e9, init.signal);
+    return fetch(input, init);
+  };
+  await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit, fetch: quiet }));
   return {
     call: echoing(async (params) => JSON.stringify((await client.callTool(params)).content)),
     close: () => client.close(),

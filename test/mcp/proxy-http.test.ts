@@ -217,3 +217,12 @@ test("a call to a server that is down is an error, since it cannot have run", as
   expect(problems).toEqual([expect.stringContaining("ECONNREFUSED")]);
   expect(summary(await receipts())).toEqual(["mcp.tools/call.a error"]);
 });
+
+test.each([
+  [202, "success"],
+  [500, "error interrupted"],
+])("a custom notification that the server answers with %i has a receipt of %s", async (status, receipt) => {
+  const { url, token, receipts } = await inFrontOf((_, res) => res.writeHead(status).end());
+  await post(url, { jsonrpc: "2.0", method: "acme/poke" }, { headers: bearer(token) });
+  expect(summary(await receipts())).toEqual([`mcp.acme/poke ${receipt}`]);
+});

@@ -20,8 +20,11 @@ import { hasEnded, outcomeReceipt } from "./tasks.ts";
 export interface Arrival extends Origin, Route {
   /** Why it may not run, if the transport knows of a reason. */
   objection?: CallRefused;
-  /** Gives it to the server. A request comes with its exchange, which the transport must end. */
-  forward(message: Message, exchange?: Exchange): void;
+  /**
+   * Gives it to the server. A request comes with its exchange, which the transport must end.
+   * For a notification it may resolve with false: the server is not known to have taken it.
+   */
+  forward(message: Message, exchange?: Exchange): unknown;
   /** Tells the client of a refusal. A notification has no response. */
   refuse(refusal: CallRefused, response?: RpcResponse): void;
 }
@@ -81,24 +84,24 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
 
   async function receive(message: Message, arrival: Arrival): Promise<void> {
     // An answer to the server's own request never waits: a call ahead of it may be waiting for it.
-    if (!isRequest(message)) return arrival.forward(message);
+    if (!isRequest(message)) return void arrival.forward(message);
     const request = withoutToken(message);
     const cancelled = request.id === undefined ? find(cancelledId(request)) : undefined;
     if (cancelled) {
       cancelled.cancelled = true;
       if (!cancelled.forwarded) return;
       cancelled.route.onCancel?.();
-      return arrival.forward({ ...request, params: { ...request.params, requestId: cancelled.id } });
+      return void arrival.forward({ ...request, params: { ...request.params, requestId: cancelled.id } });
     }
 
     const { id } = request;
-    const taken = find(id) && idInUse();
-    const exchange = id === undefined || taken ? undefined : track(id, request, arrival);
+    const repeated = find(id) && idInUse();
+    const exchange = id === undefined || repeated ? undefined : track(id, request, arrival);
     let call: RecordedCall | undefined;
     try {
       const work = kindOf(request.method) === "housekeeping" ? undefined : check(request, arrival);
       if (work || queue) call = await inTurn(work);
-      const objection = taken ?? (call && (arrival.objection ?? objectionTo(request)));
+      const objection = repeated ?? (call && (arrival.objection ?? objectionTo(request)));
       if (objection) throw call ? await refuse(call, objection) : objection;
       if (call && options.authorize) await requireAuthorized(options, request, call);
     } catch (thrown) {
@@ -109,9 +112,11 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
     }
 
     if (!exchange) {
-      arrival.forward(request);
+      const taken = (await arrival.forward(request)) !== false;
       // A notification has no answer, so its receipt says only that the server was given it.
-      await call?.finish({ status: "success", output: null }).catch(() => undefined);
+      await call
+        ?.finish(taken ? { status: "success", output: null } : { status: "error", outcome: "interrupted" })
+        .catch(() => undefined);
       return;
     }
     exchange.call = call;

@@ -85,6 +85,7 @@ export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy 
         flight = exchange && { exchange, readers: new Set(), eventIds: new Set() };
         if (flight) session.flights.add(flight);
         response = relay({ upstream, session, request, body: writeJson(admitted), flight, onProblem });
+        return response.then(({ ok }) => ok);
       },
     });
     session.settle();

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Notary } from "../../notary.ts";
 import { createConnection } from "../connection.ts";
 import type { Exchange } from "../exchange.ts";
@@ -106,6 +106,13 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
     for (const end = Date.now() + DRAIN_MS; !serverGone && busy() && Date.now() < end; ) await sleep(20);
   }
 
+  /** A client that ended its input may still be reading. Only a write tells, and JSON ignores a space. */
+  async function lookForClient(): Promise<void> {
+    // The end of its input may have come in the same turn as the answer.
+    await setImmediate();
+    if (input.readableEnded && (await written(" "))) clientGone = true;
+  }
+
   async function readServer(): Promise<void> {
     let sent: Promise<unknown> = Promise.resolve();
     for await (const line of linesOf(child.stdout, MAX_SERVER_MESSAGE_BYTES)) {
@@ -119,11 +126,10 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
       } else if (questions.has(read.response.id)) {
         questions.get(read.response.id)?.(read.response);
       } else {
-        // A client that ended its input may still be reading. Only a write tells, and JSON ignores a space.
-        if (input.readableEnded && (await written(" "))) clientGone = true;
         const exchange = connection.find(read.response.id);
-        const answered = exchange?.forwarded ? exchange.answer(read.response, read.wire) : undefined;
-        sent = sent.then(() => answered).then(toClient);
+        const answered =
+          exchange?.forwarded && lookForClient().then(() => exchange.answer(read.response, read.wire));
+        sent = sent.then(() => answered || undefined).then(toClient);
         track(sent);
       }
       if (output.writableNeedDrain && !clientGone) await written("");
