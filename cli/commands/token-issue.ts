@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { readPublicKey, readSigningKey } from "../../src/identity/key-file.ts";
+import { recordToken } from "../../src/identity/record-token.ts";
 import { issueToken } from "../../src/identity/token.ts";
 import { defaultPath, makePrivateFolder, PATHS } from "../../src/io/directory.ts";
 import { createFile } from "../../src/io/files.ts";
@@ -20,6 +21,7 @@ interface Options {
   aud?: string[];
   expiresIn?: number;
   out?: string;
+  record?: string;
 }
 
 export function define(command: Command): void {
@@ -33,6 +35,7 @@ export function define(command: Command): void {
     .addOption(repeatable(new Option("--aud <identifier>", "a service that may accept it (default: any)")))
     .option("--expires-in <duration>", "its lifetime, such as 15m or 7d (default: 1h)", parseDuration)
     .option("--out <path>", "save it in a new private file, and do not print it")
+    .option("--record <path>", 'append its reference to this file, for "sello reconstruct --token-file"')
     .addOption(dirOption())
     .addHelpText(
       "after",
@@ -42,7 +45,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (options: Options) => {
-      const { dir, iss, sub, aud, expiresIn, out } = options;
+      const { dir, iss, sub, aud, expiresIn, out, record } = options;
       const token = issueToken({
         issuerKey: await readSigningKey(options.issuerKey ?? defaultPath("issuerKey", dir), "issuer"),
         ownerKey: (await readPublicKey(options.ownerPub ?? defaultPath("ownerPub", dir), "owner")).publicKey,
@@ -50,6 +53,7 @@ export function define(command: Command): void {
         lifetimeSeconds: expiresIn && Math.floor(expiresIn / 1000),
         claims: { iss, sub, aud: aud?.length === 1 ? aud[0] : aud },
       });
+      if (record !== undefined) await recordToken(record, token);
       if (out === undefined) return console.log(token);
       await makePrivateFolder(dirname(out));
       // Never over an older token, which is the owner's only way to its receipts.

@@ -1,17 +1,22 @@
 import { formatTimestamp, wholeSeconds } from "../receipt/timestamp.ts";
 import type { VerifiedReceipt } from "./check-receipt.ts";
 import { type Group, groupBy } from "./group-by.ts";
+import { MAX_CLOCK_SKEW_MS } from "./history.ts";
 import type { AgentEvent, EventFlag } from "./report.ts";
+import type { Subjects } from "./subjects.ts";
+
+/** A call is numbered when it starts, and published when it has ended and the log answers. */
+export const LATE_MS = 10 * 60_000;
 
 /** The receipts as a timeline, oldest first. */
-export function groupEvents(receipts: readonly VerifiedReceipt[]): AgentEvent[] {
+export function groupEvents(receipts: readonly VerifiedReceipt[], agents: Subjects["agents"]): AgentEvent[] {
   const ordered = receipts.toSorted(
     (a, b) => a.timestamp - b.timestamp || a.integratedTime - b.integratedTime || a.index - b.index,
   );
   return groupBy(ordered, secondOf)
     .flatMap((second) => {
       const events = groupBy(second, actionOf);
-      return events.map((same) => ({ first: same[0], event: eventOf(same, events.length > 1) }));
+      return events.map((same) => ({ first: same[0], event: eventOf(same, events.length > 1, agents) }));
     })
     .sort((a, b) => a.first.timestamp - b.first.timestamp)
     .map(({ event }) => event);
@@ -29,7 +34,11 @@ export function actionOf({ inputHash, outputHash, status, outcome, actionType }:
   return `${inputHash} ${outputHash} ${status} ${outcome} ${actionType}`;
 }
 
-function eventOf(receipts: Group<VerifiedReceipt>, sharesItsSecond: boolean): AgentEvent {
+function eventOf(
+  receipts: Group<VerifiedReceipt>,
+  sharesItsSecond: boolean,
+  agents: Subjects["agents"],
+): AgentEvent {
   const [{ service, actionType, status, outcome, timestamp, inputHash, outputHash, kid, tokenReference }] =
     receipts;
   const calls = groupBy(receipts, ({ call }) => `${call?.stream} ${call?.seq}`);
@@ -38,15 +47,19 @@ function eventOf(receipts: Group<VerifiedReceipt>, sharesItsSecond: boolean): Ag
   // One call has a receipt in each of several logs, but never two in one.
   if (calls.some((copies) => groupBy(copies, ({ log }) => log).length < copies.length))
     flags.push("replayed");
+  const integratedTime = receipts.reduce((first, next) => Math.min(first, next.integratedTime), Infinity);
+  if (timestamp - integratedTime > MAX_CLOCK_SKEW_MS) flags.push("clock-ahead");
+  if (integratedTime - timestamp > LATE_MS) flags.push("logged-late");
+  if (agents.size > 0 && !agents.has(tokenReference)) flags.push("unknown-token");
+  const agent = agents.get(tokenReference);
   return {
+    ...(agent !== undefined && { agent }),
     service,
     actionType,
     status,
     ...(outcome && { outcome }),
     timestamp: formatTimestamp(timestamp),
-    integratedTime: formatTimestamp(
-      receipts.reduce((first, next) => Math.min(first, next.integratedTime), Infinity),
-    ),
+    integratedTime: formatTimestamp(integratedTime),
     inputHash,
     outputHash,
     count: Math.max(1, calls.filter(([{ call }]) => call).length),

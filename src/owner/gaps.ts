@@ -1,10 +1,8 @@
 import type { VerifiedReceipt } from "./check-receipt.ts";
-import { actionOf, secondOf } from "./events.ts";
+import { actionOf, LATE_MS, secondOf } from "./events.ts";
 import { groupBy } from "./group-by.ts";
 import type { Finding } from "./report.ts";
 
-/** A call is numbered when it starts, and published when it has ended and the log answers. */
-const LATE_MS = 10 * 60_000;
 const MAX_LISTED = 10;
 
 type Numbered = VerifiedReceipt & Required<Pick<VerifiedReceipt, "call">>;

@@ -1,4 +1,5 @@
+export type { Update } from "./news.ts";
 export { type OpenedEnvelope, openEnvelope } from "./open-envelope.ts";
 export { type Owner, openOwner, type Query, reconstruct } from "./owner.ts";
-export type { AgentEvent, Completeness, Finding, LogReport, Rejection, Report } from "./report.ts";
+export type { AgentEvent, Completeness, EventFlag, Finding, LogReport, Rejection, Report } from "./report.ts";
 export type { OwnerOptions } from "./settings.ts";

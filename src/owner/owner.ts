@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { fromText, toText } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
 import { groupEvents } from "./events.ts";
 import { findGaps } from "./gaps.ts";
+import { type Update, updateOf } from "./news.ts";
 import { queryLog, uncheckedLog } from "./query-log.ts";
 import { type LogReport, type Report, verdictOf } from "./report.ts";
 import {
@@ -10,18 +13,15 @@ import {
   readLogSources,
   readOwnerKeys,
 } from "./settings.ts";
-import { readSubjects } from "./subjects.ts";
+import { type Query, readSubjects } from "./subjects.ts";
 import { Tally } from "./tally.ts";
 
-export interface Query {
-  /** The agents' tokens, with or without `Bearer `. */
-  tokens: readonly string[];
-  /** The services that they should have called. Others' entries are then counted apart, and leave the verdict alone. */
-  services?: readonly string[];
-}
+export type { Query };
 
 export interface Owner {
   reconstruct(query: Query): Promise<Report>;
+  /** The report now, and again whenever it changes, until the signal aborts. It outlives a log's outage. */
+  follow(query: Query, signal?: AbortSignal): AsyncIterable<Update>;
   close(): Promise<void>;
 }
 
@@ -49,8 +49,12 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
   const memory = await openMemory(options);
   const now = options.now ?? Date.now;
 
-  async function reconstruct({ tokens, services }: Query): Promise<Report> {
-    const subjects = readSubjects(tokens, ownerKeys);
+  async function reconstruct(query: Query): Promise<Report> {
+    const { services } = query;
+    const subjects = readSubjects(
+      query,
+      ownerKeys.map(({ publicKey }) => toText(publicKey, "base64url")),
+    );
     const { signers, revoked } = await registries.current(0);
     const registry = { signers, revoked: await memory.revocations(revoked) };
     // A misspelt name would set every receipt aside, and the run would look clean.
@@ -63,7 +67,15 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
 
     const tally = new Tally();
     for (const finding of subjects.findings) tally.find(finding);
-    const run = { references: subjects.references, services, registry, ownerKeys, memory, tally, now };
+    const run = {
+      references: [...subjects.agents.keys()].map((hex) => fromText(hex, "hex") as Uint8Array),
+      services,
+      registry,
+      ownerKeys,
+      memory,
+      tally,
+      now,
+    };
     const logs = await Promise.all(sources.map((source) => queryLog(source, run)));
     for (const url of subjects.logs) {
       if (sources.some(({ log }) => log.url === url)) continue;
@@ -74,10 +86,23 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
     for (const gap of findGaps(tally.receipts, completeAsOf(logs))) tally.find(gap);
 
     const summary = tally.summary();
-    return { verdict: verdictOf(summary), events: groupEvents(tally.receipts), ...summary, logs };
+    return {
+      verdict: verdictOf(summary),
+      events: groupEvents(tally.receipts, subjects.agents),
+      ...summary,
+      logs,
+    };
   }
 
-  return { reconstruct, close: () => memory.close() };
+  async function* follow(query: Query, signal?: AbortSignal): AsyncGenerator<Update> {
+    for (let last: Report | undefined; !signal?.aborted; await sleep(1000)) {
+      const report = await reconstruct(query);
+      yield updateOf(report, last);
+      last = report;
+    }
+  }
+
+  return { reconstruct, follow, close: () => memory.close() };
 }
 
 function completeAsOf(logs: readonly LogReport[]): number | undefined {

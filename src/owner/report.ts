@@ -21,6 +21,8 @@ export interface Report {
 
 /** The receipts that the protocol treats as one event. */
 export interface AgentEvent {
+  /** The label of its token or reference, if that has one. */
+  agent?: string;
   service: string;
   actionType: string;
   status: Status;
@@ -43,8 +45,11 @@ export interface AgentEvent {
 /**
  * `same-second`: the same key and token made another event in this second.
  * `replayed`: a log holds more receipts of this event than the service claims calls.
+ * `clock-ahead`: the service dates it over 5 minutes after a log took it, so one of their clocks is wrong.
+ * `logged-late`: no log took it until over 10 minutes after its date: it waited in an outbox, or is backdated.
+ * `unknown-token`: a scan found it under none of the tokens that the owner gave.
  */
-export type EventFlag = "same-second" | "replayed";
+export type EventFlag = "same-second" | "replayed" | "clock-ahead" | "logged-late" | "unknown-token";
 
 export interface EventReceipt {
   log: string;

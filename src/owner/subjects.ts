@@ -1,12 +1,32 @@
-import { toHex, toText } from "../crypto/bytes.ts";
-import type { KeyPair } from "../crypto/provider.ts";
 import { SelloError } from "../error.ts";
-import { bareToken, logsClaim, parseToken, tokenReferences } from "../identity/token.ts";
+import {
+  type KnownReference,
+  type KnownToken,
+  parseReference,
+  referencesOf,
+} from "../identity/references.ts";
+import { bareToken, parseToken } from "../identity/token.ts";
+import { requireCanonicalLogUrl } from "../receipt/log-url.ts";
 import type { Finding } from "./report.ts";
+
+/** Whose receipts to find. */
+export interface Query {
+  /** The agents' tokens. */
+  tokens?: readonly (string | KnownToken)[];
+  /** Token references in hex, for tokens that the owner does not hold. */
+  references?: readonly (string | KnownReference)[];
+  /** Reads each log whole, and finds all that the owner's keys open, under any token. */
+  scan?: boolean;
+  /** The services that they should have called. Others' entries are then counted apart, and leave the verdict alone. */
+  services?: readonly string[];
+  /** Hears how far the run is, over all logs: in leaves for a scan, and otherwise in lookups. */
+  onProgress?: (done: number, total: number) => void;
+}
 
 /** What the owner's tokens say about where to look. */
 export interface Subjects {
-  references: Uint8Array[];
+  /** Each known reference in hex, with its agent's label. */
+  agents: Map<string, string | undefined>;
   /** The logs that the tokens name. */
   logs: Set<string>;
   findings: Finding[];
@@ -15,24 +35,37 @@ export interface Subjects {
 /**
  * An owner need not have the issuer's key, so these claims are unverified. They can only
  * make the verdict worse: no log is contacted and no key is trusted on their word.
+ *
+ * @param ownerKeys The public keys, as `owner_hpke_pk` spells them.
  */
-export function readSubjects(tokens: readonly string[], ownerKeys: readonly KeyPair[]): Subjects {
-  if (tokens.length === 0) throw new SelloError("usage", "there is no token to look up");
-  const references = new Map<string, Uint8Array>();
-  const logs = new Set<string>();
-  const strangers: string[] = [];
-  for (const text of tokens) {
-    const token = parseToken(bareToken(text));
-    const own = tokenReferences(token);
-    for (const reference of own) references.set(toHex(reference), reference);
-    for (const url of logsClaim(token.claims)) logs.add(url);
-    if (!ownerKeys.some(({ publicKey }) => toText(publicKey, "base64url") === token.claims.owner_hpke_pk)) {
-      strangers.push(toHex(own[0] as Uint8Array).slice(0, 8));
-    }
+export function readSubjects(
+  { tokens = [], references = [], scan }: Query,
+  ownerKeys: readonly unknown[],
+): Subjects {
+  if (!scan && tokens.length + references.length === 0)
+    throw new SelloError("usage", "there is no token to look up; give tokens or references, or scan");
+  const subjects: Subjects = { agents: new Map(), logs: new Set(), findings: [] };
+  function add({ reference, agent, logs = [] }: KnownReference): void {
+    subjects.agents.set(reference, subjects.agents.get(reference) ?? agent);
+    for (const url of logs) subjects.logs.add(url);
   }
-  const others = strangers.length > 1 ? ` (and ${strangers.length - 1} more)` : "";
-  const message = `token ${strangers[0]}${others} does not name this owner key, so its receipts cannot be opened; use the private key whose public half the token carries in owner_hpke_pk`;
-  const findings: Finding[] =
-    strangers.length > 0 ? [{ code: "owner-key-mismatch", severity: "found", message }] : [];
-  return { references: [...references.values()], logs, findings };
+
+  for (const given of references) {
+    const { reference, agent, logs } =
+      typeof given === "string" ? ({ reference: given } as KnownReference) : given;
+    add({ reference: parseReference(reference), agent, logs: logs?.map(requireCanonicalLogUrl) });
+  }
+  const strangers: (string | undefined)[] = [];
+  for (const given of tokens) {
+    const token = parseToken(bareToken(typeof given === "string" ? given : given.token));
+    const own = referencesOf(token, typeof given === "string" ? undefined : given.agent);
+    own.forEach(add);
+    if (!ownerKeys.includes(token.claims.owner_hpke_pk)) strangers.push(own[0]?.reference.slice(0, 8));
+  }
+  if (strangers.length > 0) {
+    const others = strangers.length > 1 ? ` (and ${strangers.length - 1} more)` : "";
+    const message = `token ${strangers[0]}${others} does not name this owner key, so its receipts cannot be opened; use the private key whose public half the token carries in owner_hpke_pk`;
+    subjects.findings.push({ code: "owner-key-mismatch", severity: "found", message });
+  }
+  return subjects;
 }

@@ -1,0 +1,73 @@
+import { Option } from "commander";
+import { readTokenList } from "../src/identity/token-file.ts";
+import { defaultPaths } from "../src/io/directory.ts";
+import type { OwnerOptions } from "../src/owner/settings.ts";
+import type { Query } from "../src/owner/subjects.ts";
+import { dirOption, pathOption, registryOptions, repeatable } from "./options.ts";
+
+/** What commander makes of `ownerOptions()`. */
+export interface OwnerFlags {
+  tokenFile?: string[];
+  reference?: string[];
+  scan?: boolean;
+  expect?: string[];
+  ownerKey?: string[];
+  policy?: string;
+  registry?: string[];
+  rootPub?: string[];
+  final?: string[];
+  ownerStore?: string;
+  dir?: string;
+}
+
+/** The options that say whose receipts to read, and whom to trust. */
+export function ownerOptions(): Option[] {
+  return [
+    repeatable(
+      pathOption(
+        "tokenFile",
+        "a file or folder of tokens or references, one a line; - is standard input, and LABEL=PATH names the agent",
+      ),
+    ),
+    repeatable(new Option("--reference <hex>", "a token's reference")),
+    new Option("--scan", "read each log whole, and find all that the owner's keys open"),
+    repeatable(
+      new Option(
+        "--expect <service>",
+        "a service that the agent should have called; others' entries are only counted",
+      ),
+    ),
+    repeatable(pathOption("ownerKey", "the owner's private key")),
+    pathOption("policy", "the trusted logs and witnesses"),
+    ...registryOptions(),
+    repeatable(
+      new Option("--final <path>", "the last checkpoint of a retired log, which then never goes stale"),
+    ),
+    pathOption("ownerStore", "where verified progress is remembered"),
+    dirOption(),
+  ];
+}
+
+/** Reads the token files. The default one is read only if nothing else says whose receipts to find. */
+export async function readOwnerFlags(flags: OwnerFlags): Promise<{ options: OwnerOptions; query: Query }> {
+  const {
+    tokenFile,
+    reference = [],
+    scan,
+    expect,
+    ownerKey,
+    policy,
+    registry,
+    rootPub,
+    final,
+    ownerStore,
+    dir,
+  } = flags;
+  const { tokens, references } = await readTokenList(
+    tokenFile ?? (scan || reference.length > 0 ? [] : defaultPaths("tokenFile", dir)),
+  );
+  return {
+    options: { dir, ownerKey, policy, registry, rootPub, final, ownerStore },
+    query: { tokens, references: [...references, ...reference], scan, services: expect },
+  };
+}

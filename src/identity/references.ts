@@ -1,0 +1,37 @@
+import { toHex } from "../crypto/bytes.ts";
+import { SelloError } from "../error.ts";
+import { logsClaim, type ParsedToken, tokenReferences } from "./token.ts";
+
+export interface KnownToken {
+  /** With or without `Bearer `. */
+  token: string;
+  /** A name for the agent that held it. By default, its `sub`. */
+  agent?: string;
+}
+
+/** All that an owner needs of a token. Unlike the token, it authorises nothing. */
+export interface KnownReference {
+  /** The SHA-256 of the token, in hex. */
+  reference: string;
+  agent?: string;
+  /** The logs that the token names. */
+  logs?: readonly string[];
+}
+
+/** A token's own reference, and then its twin's if it is ES256. */
+export function referencesOf(token: ParsedToken, label?: string): KnownReference[] {
+  const { sub } = token.claims;
+  const agent = label ?? (typeof sub === "string" ? sub : undefined);
+  const logs = logsClaim(token.claims);
+  return tokenReferences(token).map((reference) => ({ reference: toHex(reference), agent, logs }));
+}
+
+/** A reference as someone typed it, in lowercase hex. */
+export function parseReference(text: string): string {
+  const reference = text.trim().toLowerCase();
+  if (/^[0-9a-f]{64}$/.test(reference)) return reference;
+  throw new SelloError(
+    "reference-malformed",
+    "this is neither a token (three parts with dots between) nor a token reference (64 hex digits)",
+  );
+}
