@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { parseTimestamp } from "../src/receipt/timestamp.ts";
 
-// Times and durations as people type them. Both parsers suit commander's `argParser`.
+// Times and durations as people type them. These parsers suit commander's `argParser`.
 
 const MINUTE = 60_000;
 const UNITS: [RegExp, number][] = [
@@ -61,4 +61,9 @@ export function parseTime(typed: string): number {
   if (time === undefined) throw new InvalidArgumentError("There is no such date or time of day.");
   const [, sign, hours = 0, minutes = 0] = /^([+-])(\d\d):?(\d\d)?$/.exec(zone ?? "") ?? [];
   return time - (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * MINUTE;
+}
+
+/** The same for the end of a window, which a bare date takes to the end of its day. */
+export function parseEndTime(typed: string): number {
+  return parseTime(typed) + (/^\d{4}-\d\d-\d\d$/.test(typed.trim()) ? 24 * 60 * MINUTE : 0);
 }

@@ -1,24 +1,14 @@
 import { type Command, Option } from "commander";
 import { defaultPaths } from "../../src/io/directory.ts";
 import { reconstruct } from "../../src/owner/owner.ts";
-import type { Report } from "../../src/owner/report.ts";
 import type { OwnerOptions } from "../../src/owner/settings.ts";
 import { readTokenFile } from "../../src/owner/token-file.ts";
-import { EXIT } from "../exit.ts";
 import { dirOption, examples, pathOption, registryOptions, repeatable } from "../options.ts";
-import { printableJson } from "../terminal.ts";
-import { timelineLines } from "../timeline.ts";
+import { filterOptions, formatOptions, type ReadingOptions, reportPrinter } from "../reading.ts";
 
-const EXITS: Record<Report["verdict"], number> = {
-  verified: EXIT.ok,
-  found: EXIT.foundSomething,
-  unchecked: EXIT.cannotCheck,
-};
-
-interface Options extends OwnerOptions {
+interface Options extends OwnerOptions, ReadingOptions {
   tokenFile?: string[];
   expect?: string[];
-  json?: boolean;
 }
 
 export function define(command: Command): void {
@@ -30,7 +20,6 @@ export function define(command: Command): void {
         "a service that the agent should have called; others' entries are only counted",
       ),
     ),
-    new Option("--json", "print the report as JSON"),
     repeatable(pathOption("ownerKey", "the owner's private key")),
     pathOption("policy", "the trusted logs and witnesses"),
     ...registryOptions(),
@@ -39,6 +28,8 @@ export function define(command: Command): void {
     ),
     pathOption("ownerStore", "where checkpoints and revocations are remembered"),
     dirOption(),
+    ...filterOptions(),
+    ...formatOptions(),
   ];
   for (const option of options) command.addOption(option);
   command
@@ -47,12 +38,11 @@ export function define(command: Command): void {
       "\nExits 0 if all is verified, 3 if something is wrong, 4 if something could not be checked.",
     )
     .addHelpText("after", examples("sello reconstruct --token-file agent.jwt"))
-    .action(async ({ tokenFile, expect, json, ...settings }: Options) => {
+    .action(async ({ tokenFile, expect, ...settings }: Options) => {
+      const print = reportPrinter(settings);
       const tokens = (
         await Promise.all((tokenFile ?? defaultPaths("tokenFile", settings.dir)).map(readTokenFile))
       ).flat();
-      const report = await reconstruct({ ...settings, tokens, services: expect });
-      console.log(json ? printableJson(report) : timelineLines(report).join("\n"));
-      process.exitCode = EXITS[report.verdict];
+      await print(await reconstruct({ ...settings, tokens, services: expect }));
     });
 }
