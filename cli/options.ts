@@ -15,6 +15,14 @@ export function pathOption(setting: PathSetting, description: string): Option {
   return new Option(`--${flag} <path>`, `${description} (default: $${variable}, or ${name} in --dir)`);
 }
 
+/** `--store`, for a server. A password is better kept in the variable, since other users can read a command line. */
+export function storeOption(setting: "logStore" | "witnessStore", description: string): Option {
+  return new Option(
+    "--store <location>",
+    pathOption(setting, `${description}: a folder or a postgres:// URL`).description,
+  );
+}
+
 /** Makes an option's value the list of all its uses. */
 export function repeatable(option: Option): Option {
   option.description = option.description.replace(/( \(default: .*)?$/, "; repeatable$1");

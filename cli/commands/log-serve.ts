@@ -3,7 +3,7 @@ import { logApp } from "../../log-server/app.ts";
 import { listen } from "../../log-server/listen.ts";
 import { openLog } from "../../log-server/log.ts";
 import { DEFAULT_QUOTA } from "../../log-server/quota.ts";
-import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
+import { openLogStore } from "../../log-server/store/open.ts";
 import { messageOf, SelloError } from "../../src/error.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
 import { openRegistry, type RegistryOptions } from "../../src/identity/registry-source.ts";
@@ -19,13 +19,14 @@ import {
   pathOption,
   portOption,
   registryOptions,
+  storeOption,
 } from "../options.ts";
 import { untilStopped } from "../serving.ts";
 import { printable } from "../terminal.ts";
 
 interface Options extends RegistryOptions {
   logKey?: string;
-  logStore?: string;
+  store?: string;
   policy?: string;
   open?: boolean;
   bits?: number;
@@ -38,7 +39,7 @@ export function define(command: Command): void {
   const [registry, rootPub] = registryOptions();
   command
     .addOption(pathOption("logKey", "the log's private key"))
-    .addOption(pathOption("logStore", "the folder that holds the log"))
+    .addOption(storeOption("logStore", "where the log is kept"))
     .addOption(pathOption("policy", "its witnesses, their URLs and the quorum"))
     .addOption(registry)
     .addOption(rootPub)
@@ -66,7 +67,7 @@ export function define(command: Command): void {
       "after",
       examples(
         "sello log serve --policy log.policy --registry registry.json --root-pub root.pub.json",
-        "sello log serve --open --log-store /var/lib/sello/log --port 8080",
+        "sello log serve --open --store /var/lib/sello/log --port 8080",
       ),
     )
     .action(serve);
@@ -77,7 +78,7 @@ async function serve(options: Options): Promise<void> {
   const key = await readSigningKey(options.logKey ?? defaultPath("logKey", dir), "log");
   const policy = await readPolicy(options.policy ?? defaultPath("policy", dir));
   const registry = options.open ? undefined : await openRegistry(options);
-  const store = await openLmdbLogStore(options.logStore ?? defaultPath("logStore", dir));
+  const store = await openLogStore(options.store ?? defaultPath("logStore", dir));
   const log = await openLog({ key, store, policy, registry, bits, quota, onProblem });
   try {
     const listener = await listen(logApp({ url: log.url, api: log, onProblem }), options);

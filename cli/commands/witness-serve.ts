@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { listen } from "../../log-server/listen.ts";
 import { witnessApp } from "../../log-server/witness/app.ts";
-import { openLmdbWitnessStore } from "../../log-server/witness/lmdb-store.ts";
+import { openWitnessStore } from "../../log-server/witness/open-store.ts";
 import { createWitness } from "../../log-server/witness/witness.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import { equalBytes } from "../../src/crypto/bytes.ts";
@@ -11,14 +11,14 @@ import { defaultPath } from "../../src/io/directory.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
 import type { Quorum } from "../../src/tlog/quorum.ts";
-import { dirOption, examples, hostOption, pathOption, portOption } from "../options.ts";
+import { dirOption, examples, hostOption, pathOption, portOption, storeOption } from "../options.ts";
 import { untilStopped } from "../serving.ts";
 import { counted, printable } from "../terminal.ts";
 
 interface Options {
   dir?: string;
   witnessKey?: string;
-  witnessStore?: string;
+  store?: string;
   policy?: string;
   audit?: boolean;
   host: string;
@@ -32,7 +32,7 @@ export function define(command: Command): void {
       "replay each log's new leaves before cosigning; needs a key that is used for nothing else",
     )
     .addOption(pathOption("witnessKey", "the witness's private key"))
-    .addOption(pathOption("witnessStore", "the folder in which it remembers what it cosigned"))
+    .addOption(storeOption("witnessStore", "where it remembers what it cosigned"))
     .addOption(pathOption("policy", "the logs that it serves, and their endpoints"))
     .addOption(hostOption())
     .addOption(portOption(7380))
@@ -41,7 +41,7 @@ export function define(command: Command): void {
       "after",
       examples(
         "sello witness serve --policy logs.policy",
-        "sello witness serve --audit --witness-key auditor.key.json --witness-store auditor-store",
+        "sello witness serve --audit --witness-key auditor.key.json --store auditor-store",
       ),
     )
     .action(serve);
@@ -57,7 +57,7 @@ async function serve({ dir, audit, ...options }: Options): Promise<void> {
   if (!audit && auditors && holds(auditors, key.publicKey))
     throw new SelloError("usage", `${policyPath} lists this key among the auditors; add --audit`);
 
-  const store = await openLmdbWitnessStore(options.witnessStore ?? defaultPath("witnessStore", dir));
+  const store = await openWitnessStore(options.store ?? defaultPath("witnessStore", dir));
   const witness = createWitness({
     key,
     logs,

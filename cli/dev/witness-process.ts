@@ -14,7 +14,7 @@ export interface WitnessProcess {
 export function startWitnessProcess(folder: string, name: string): WitnessProcess {
   const settings = {
     "--witness-key": join(folder, `${name}.key.json`),
-    "--witness-store": join(folder, `${name}-store`),
+    "--store": join(folder, `${name}-store`),
     "--policy": join(folder, PATHS.policy.name),
     "--port": "0",
   };

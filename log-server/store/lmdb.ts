@@ -1,11 +1,11 @@
-import { type Database, open } from "lmdb";
+import type { Database } from "lmdb";
 import { readU64, u64 } from "../../src/crypto/bytes.ts";
-import { syncFolder } from "../../src/io/files.ts";
-import { claimStoreFolder } from "../../src/io/store-format.ts";
+import { durable, openLmdb } from "../../src/io/lmdb.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
 import { storeDamaged } from "../index-replay.ts";
 import {
+  DIGEST_BYTES,
   type KeptCheckpoint,
   type LogStore,
   lastLeafOf,
@@ -29,30 +29,20 @@ import {
 
 const RECORD = 0;
 const DIGEST = 1;
-/** Nobody can make an envelope that passes for someone else's at this length. */
-const DIGEST_BYTES = 16;
+const JSON_VALUES = { encoder: { encode: JSON.stringify, decode: parseJson } };
 
 /** A log's store in a folder, which several processes may share. */
 export async function openLmdbLogStore(folder: string): Promise<LogStore> {
-  await claimStoreFolder(folder, { kind: "log", version: 1 });
-  const root = open({
-    path: folder,
-    noSubdir: false,
-    // With this, a commit would resolve before it is on disk.
-    overlappingSync: false,
-    // With this, a failed commit would also reject a promise of lmdb's own, and so end the process.
-    eventTurnBatching: false,
-  });
+  const root = await openLmdb(folder, { kind: "log", version: 1 });
   const table = (name: string): Database<Uint8Array, Uint8Array> =>
     root.openDB({ name, keyEncoding: "binary", encoding: "binary" });
   const [leaves, buckets, snapshots] = [table("leaves"), table("buckets"), table("chains")];
-  const kept = root.openDB<KeptCheckpoint, Uint8Array>({
+  const kept: Database<KeptCheckpoint, Uint8Array> = root.openDB({
     name: "kept",
     keyEncoding: "binary",
-    encoding: "json",
+    ...JSON_VALUES,
   });
-  const state = root.openDB({ name: "state", encoding: "json" });
-  await syncFolder(folder);
+  const state: Database = root.openDB({ name: "state", ...JSON_VALUES });
 
   /** Valid only until the next read. */
   function rowAt(index: number): Uint8Array {
@@ -75,6 +65,8 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
           return state.get("identity");
         }),
       ),
+    readEra: async () => "",
+    inTurn: (work) => work(),
     async readSize() {
       root.resetReadTxn();
       const [last] = leaves.getKeys({ reverse: true, limit: 1 });
@@ -166,12 +158,13 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
   };
 }
 
-/** lmdb gives the cause of a failed commit in a second promise, which ends the process if nobody awaits it. */
-function durable<T>(write: Promise<T>): Promise<T> {
-  return write.catch(async (thrown) => {
-    await thrown.commitError;
-    throw thrown;
-  });
+function parseJson(bytes: Uint8Array): unknown {
+  try {
+    // lmdb lends a larger buffer, on which only `length` tells where the value ends.
+    return JSON.parse(new TextDecoder().decode(copy(bytes, 0, bytes.length)));
+  } catch {
+    throw storeDamaged("a checkpoint, or the log's identity, cannot be read");
+  }
 }
 
 function rowOf({ bytes, hashes, receipt }: NewLeaf): ArrayLike<number>[] {

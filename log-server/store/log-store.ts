@@ -4,6 +4,9 @@ import type { BucketRecord } from "../../src/tlog/reference-index.ts";
 // Any number of log processes may share one store. Each holds in memory only what it can read
 // back from here, and nothing stored ever changes except the checkpoints.
 
+/** How much of a digest a store keeps. Nobody can make an envelope that passes for someone else's at this length. */
+export const DIGEST_BYTES = 16;
+
 /** What a store is bound to when it is first used. */
 export interface LogIdentity {
   origin: string;
@@ -49,6 +52,10 @@ export interface KeptCheckpoint extends StoredCheckpoint {
 export interface LogStore {
   /** Binds a new store to this identity. Returns the identity that the store is bound to. */
   claim(identity: LogIdentity): Promise<LogIdentity>;
+  /** Changes whenever the store may have been replaced under a running process, as by a failover. */
+  readEra(): Promise<string>;
+  /** Runs one process's work at a time, where the store can, so that none keeps losing. Safety rests on `commit` alone. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
   /** The head. Reads that follow see at least this much, whichever process wrote it. */
   readSize(): Promise<number>;
   /** Compare-and-swap: writes nothing, and returns false, unless the head is still at `batch.start`. */

@@ -27,6 +27,8 @@ export function memoryLogStore(): LogStore {
       claimed ??= identity;
       return claimed;
     },
+    readEra: async () => "",
+    inTurn: (work) => work(),
     readSize: async () => leaves.length,
     async commit({ start, leaves: added, chains }) {
       if (start !== leaves.length) return false;

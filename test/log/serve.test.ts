@@ -96,7 +96,7 @@ test("the log stops cleanly on SIGTERM, and will not start wrongly", async () =>
   const elsewhere = join(dir, "elsewhere");
   const [otherBits, noRegistry] = await Promise.all([
     serve("--open", "--bits", "9"),
-    serve("--log-store", elsewhere),
+    serve("--store", elsewhere),
   ]);
   expect(otherBits).toMatchObject({ code: 2, stderr: expect.stringContaining("an index of 16 bits, not 9") });
   expect(noRegistry).toMatchObject({ code: 2, stderr: expect.stringContaining("root.pub.json") });
