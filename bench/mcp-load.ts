@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -49,11 +48,9 @@ async function plainCaller(url: string, token: string): Promise<Caller> {
 async function sdkCaller(url: string, token: string): Promise<Caller> {
   const client = new Client(INFO);
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  // The transport gives all its requests one signal, and Node would warn of each past the 1,500th.
-  const quiet: typeof fetch = (input, init) => {
-    if (init?.signal) setMaxListeners(1e9, init.signal);
-    return fetch(input, init);
-  };
+  // The transport gives all its requests one signal, on which Node's fetch piles up listeners and warns.
+  const quiet: typeof fetch = (input, init) =>
+    fetch(input, init?.method === "POST" ? { ...init, signal: null } : init);
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit, fetch: quiet }));
   return {
     call: echoing(async (params) => JSON.stringify((await client.callTool(params)).content)),
