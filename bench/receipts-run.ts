@@ -1,21 +1,27 @@
 // One run of the paper's §7.1, in a process of its own. Prints a `ReceiptsRun` for the N that it is given.
 import { createTestLog } from "../log-server/testing.ts";
+import type { LookupPage } from "../src/client/log-api.ts";
 import { publish } from "../src/client/publish.ts";
 import { toText } from "../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../src/crypto/hpke.ts";
 import { randomBytes } from "../src/crypto/primitives.ts";
 import { signingKey } from "../src/crypto/signing-key.ts";
 import { EMPTY_REGISTRY, withKey } from "../src/identity/registry.ts";
-import { issueToken } from "../src/identity/token.ts";
+import { issueToken, tokenReference } from "../src/identity/token.ts";
 import { createTokenVerifier } from "../src/identity/token-verifier.ts";
-import { openOwner } from "../src/owner/owner.ts";
+import { checkPlacement, checkReceipt } from "../src/owner/check-receipt.ts";
+import { type Owner, openOwner } from "../src/owner/owner.ts";
 import { FIELD } from "../src/receipt/own-fields.ts";
 import { createAuthorizer } from "../src/service/authorize.ts";
 import { contentsOf, draftOf } from "../src/service/draft.ts";
-import type { TrustedLog } from "../src/tlog/policy.ts";
+import { hashLeaf, verifyInclusion } from "../src/tlog/merkle.ts";
+import { parsePolicy, type TrustedLog } from "../src/tlog/policy.ts";
+import { verifyWitnessedCheckpoint } from "../src/tlog/witnessed.ts";
+import { measureFloor } from "./floor.ts";
 import { type Latency, latencyOf, timeEach } from "./statistics.ts";
 
 const WARM_UP = 500;
+const COLD_SAMPLES = 100;
 const SERVICE = "github.com/mcp/v1";
 
 export interface ReceiptsRun {
@@ -23,7 +29,14 @@ export interface ReceiptsRun {
   createWithNewToken: Latency;
   /** The log, its witnesses and the check of the proof, for all N receipts as one batch. */
   publish: { perReceiptMs: number };
+  /** The protocol's checks of one entry: its inclusion proof, the registry, the signature, HPKE and the body. */
   verifyOne: Latency;
+  /** `reconstruct` for a token with one receipt: also the log's own lookup, the proof of completeness and the report. */
+  reconstructOne: Latency;
+  /** The same from nothing: a new owner, whose policy has verified no checkpoint yet. */
+  reconstructCold: Latency;
+  /** The bare libsodium calls. */
+  floor: { createMs: number; verifyMs: number };
   verifyBatch: { perReceiptMs: number };
 }
 
@@ -43,13 +56,15 @@ const authorize = createAuthorizer({
     fail,
   ),
 });
-const owner = await openOwner({
+const trust = { registry: withKey(EMPTY_REGISTRY, SERVICE, key), ownerKeys: [ownerKey] };
+const trusted = log.policy.logs[0] as TrustedLog;
+const ownerOptions = {
   ownerKey: [ownerKey],
-  registry: withKey(EMPTY_REGISTRY, SERVICE, key),
-  policy: log.policy,
+  registry: trust.registry,
   connect: log.connect,
   ownerStore: false,
-});
+} as const;
+const owner = await openOwner({ ...ownerOptions, policy: log.policy });
 const stream = randomBytes(8);
 
 function fail(problem: unknown): never {
@@ -86,16 +101,34 @@ async function createAndPublish(
     envelopes.push(await create(tokens[i] as string, numbered(i))),
   );
   const start = performance.now();
-  const results = await publish(log.api, log.policy.logs[0] as TrustedLog, envelopes);
+  const results = await publish(log.api, trusted, envelopes);
   const publishMs = performance.now() - start;
   if (!results.every((result) => "index" in result)) fail("the log did not take every receipt");
   return { samples, publishMs };
 }
 
-async function verify(token: string, count: number): Promise<void> {
-  const { verdict, events, logs } = await owner.reconstruct({ tokens: [token] });
+async function reconstruct(by: Owner, token: string, count: number): Promise<void> {
+  const { verdict, events, logs } = await by.reconstruct({ tokens: [token] });
   if (verdict !== "verified" || events.length !== count || logs[0]?.completeness !== "proven")
     fail("the trail did not verify");
+}
+
+async function verifyEach(tokens: readonly string[]): Promise<number[]> {
+  const pages = await Promise.all(
+    tokens.map((token) => log.api.lookup({ reference: tokenReference(token) })),
+  );
+  return timeEach(tokens.length, (i) => {
+    const { head = fail("no checkpoint"), entries, proof } = pages[i] as LookupPage;
+    const { index, leaf } = entries[0] ?? fail("no entry");
+    const checkpoint = verifyWitnessedCheckpoint(head.checkpoint, trusted);
+    const included = verifyInclusion(
+      [{ index, hash: hashLeaf(leaf) }, ...proof.leaves.slice(1)],
+      checkpoint,
+      proof.hashes,
+    );
+    const placed = checkPlacement({ index, leaf, included }, log.url, tokenReference(tokens[i] as string));
+    return checkReceipt(placed, trust, fail);
+  });
 }
 
 async function run(count: number): Promise<ReceiptsRun> {
@@ -104,14 +137,25 @@ async function run(count: number): Promise<ReceiptsRun> {
   // Each of these has one receipt, so that no sample verifies what an earlier one did.
   const tokens = Array.from({ length: count }, newToken);
   const fresh = await createAndPublish(tokens, () => 1);
-  const singles = await timeEach(count, (i) => verify(tokens[i] as string, 1));
-  const [batchMs = 0] = await timeEach(1, () => verify(token, count));
+  const verifyOne = await verifyEach(tokens);
+  const reconstructOne = await timeEach(count, (i) => reconstruct(owner, tokens[i] as string, 1));
+  const [batchMs = 0] = await timeEach(1, () => reconstruct(owner, token, count));
+  const cold = await timeEach(Math.min(count, COLD_SAMPLES), async (i) =>
+    reconstruct(
+      await openOwner({ ...ownerOptions, policy: parsePolicy(log.policyText) }),
+      tokens[i] as string,
+      1,
+    ),
+  );
   return {
     create: latencyOf(samples),
     createWithNewToken: latencyOf(fresh.samples),
     publish: { perReceiptMs: publishMs / count },
-    verifyOne: latencyOf(singles),
+    verifyOne: latencyOf(verifyOne),
+    reconstructOne: latencyOf(reconstructOne),
+    reconstructCold: latencyOf(cold),
     verifyBatch: { perReceiptMs: batchMs / count },
+    floor: await measureFloor(count),
   };
 }
 
