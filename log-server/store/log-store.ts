@@ -1,3 +1,4 @@
+import { SelloError } from "../../src/error.ts";
 import type { HashReader, NodeId } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
 
@@ -80,7 +81,7 @@ export interface LogStore {
   /** The newest witnessed checkpoint. Reads that follow see all of its tree. */
   readWitnessed(): Promise<StoredCheckpoint | undefined>;
   /** The smallest kept checkpoint that holds the leaf. */
-  readKept(index: number): Promise<StoredCheckpoint | undefined>;
+  readKept(index: number): Promise<KeptCheckpoint | undefined>;
   close(): Promise<void>;
 }
 
@@ -104,4 +105,8 @@ export function planWitnessed(
   // A kept checkpoint shows how early its leaves were seen. It may gain cosignatures, but never lose one.
   const gained = next.note.startsWith(last.note);
   return { isNewest: next.size === last.size, keep: gained ? { ...last, note: next.note } : undefined };
+}
+
+export function storeDamaged(problem: string): SelloError {
+  return new SelloError("store-damaged", `the log's store is damaged: ${problem}; restore it from a backup`);
 }
