@@ -22,7 +22,7 @@ export function hashAction(value: unknown): Uint8Array {
  */
 export function canonicalJson(value: unknown): string {
   try {
-    return serialize(value, "", 0) ?? "null";
+    return JSON.stringify(sortedCopy(value, "", 0)) ?? "null";
   } catch (cause) {
     throw new SelloError("value-unhashable", `the value cannot be written as JSON: ${messageOf(cause)}`, {
       cause,
@@ -30,33 +30,37 @@ export function canonicalJson(value: unknown): string {
   }
 }
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that JSON escapes
-const NEEDS_ESCAPE = /["\\\u0000-\u001f\ud800-\udfff]/;
-
-function quote(text: string): string {
-  return NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`;
-}
-
-function serialize(given: unknown, key: string | number, depth: number): string | undefined {
-  if (typeof given === "string") return quote(given);
-  if (typeof given === "number") return Number.isFinite(given) ? `${given}` : "null";
+/** JCS writes strings and numbers as `JSON.stringify` does, so only the order of members is ours to set. */
+function sortedCopy(given: unknown, key: string | number, depth: number): unknown {
+  if (typeof given === "string" || typeof given === "number") return given;
   const toJSON = (given as { toJSON?: unknown } | null | undefined)?.toJSON;
   const value: unknown = typeof toJSON === "function" ? toJSON.call(given, String(key)) : given;
-  if (typeof value !== "object" || value === null || isBoxed(value)) return JSON.stringify(value);
+  if (typeof value === "function") return undefined;
+  if (typeof value !== "object" || value === null || isBoxed(value)) return value;
   if (depth === MAX_JSON_DEPTH) throw new Error(`it is circular, or nests deeper than ${MAX_JSON_DEPTH}`);
+  if (Array.isArray(value)) return value.map((item, i) => sortedCopy(item, i, depth + 1));
 
-  let members = "";
-  if (Array.isArray(value)) {
-    for (let i = 0; i < value.length; i++)
-      members += `${i ? "," : ""}${serialize(value[i], i, depth + 1) ?? "null"}`;
-    return `[${members}]`;
+  const names = sortNames(Object.keys(value));
+  // A plain object lists names such as "7" first, whatever their order, and gives `__proto__` another meaning.
+  const isPlain = !names.some(
+    (name) => (name.charCodeAt(0) >= 0x30 && name.charCodeAt(0) <= 0x39) || name === "__proto__",
+  );
+  const copy: Record<string, unknown> = isPlain ? {} : Object.create(null);
+  for (const name of names)
+    copy[name] = sortedCopy((value as Record<string, unknown>)[name], name, depth + 1);
+  return isPlain ? copy : new Proxy(copy, { ownKeys: () => names });
+}
+
+/** By UTF-16 code unit. Most objects are small, and for those insertion is several times as fast as `sort`. */
+function sortNames(names: string[]): string[] {
+  if (names.length > 24) return names.sort();
+  for (let i = 1; i < names.length; i++) {
+    const name = names[i] as string;
+    let at = i;
+    for (; at > 0 && (names[at - 1] as string) > name; at--) names[at] = names[at - 1] as string;
+    names[at] = name;
   }
-  // The default order is by UTF-16 code unit, which is the one that JCS asks for.
-  for (const name of Object.keys(value).sort()) {
-    const member = serialize((value as Record<string, unknown>)[name], name, depth + 1);
-    if (member !== undefined) members += `${members && ","}${quote(name)}:${member}`;
-  }
-  return `{${members}}`;
+  return names;
 }
 
 function isBoxed(value: object): boolean {
