@@ -5,7 +5,14 @@ export type Json = string | number | boolean | null | Json[] | { [name: string]:
 
 /** Decoded CBOR, for reading: bytes become hex, and numbers that JSON cannot hold become text. */
 export function fieldsJson(map: ReadonlyMap<unknown, unknown>): Record<string, Json> {
-  return Object.fromEntries(Array.from(map, ([key, value]) => [nameOf(key), toJson(value)]));
+  const json: Record<string, Json> = {};
+  for (const [key, value] of map) {
+    const name = typeof key === "string" ? key : nameOf(key);
+    // Assigning to this one name would set the prototype.
+    if (name === "__proto__") Object.defineProperty(json, name, { value: toJson(value), enumerable: true });
+    else json[name] = toJson(value);
+  }
+  return json;
 }
 
 /** A key that is itself a container is not quoted, since nested quoting would double at every level. */
