@@ -12,3 +12,5 @@ export const MAX_REGISTRY_BYTES = 16 * MIB;
 export const MAX_JWKS_BYTES = MIB;
 export const MAX_NOTE_BYTES = 256 * KIB;
 export const MAX_LOOKUP_PAGE_BYTES = 16 * MIB;
+export const MAX_EVIDENCE_BYTES = 64 * MIB;
+export const MAX_EVIDENCE_RECEIPTS = 10_000;

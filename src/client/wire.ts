@@ -27,12 +27,12 @@ function refuse(context: z.core.ParsePayload, message: string): never {
   return z.NEVER;
 }
 
-const count = z.int().nonnegative();
-const bytes = z.codec(z.string(), z.custom<Uint8Array>(), {
+export const count = z.int().nonnegative();
+export const bytes = z.codec(z.string(), z.custom<Uint8Array>(), {
   decode: (text, context) => fromText(text, "base64") ?? refuse(context, "expected base64"),
   encode: (value) => toText(value, "base64"),
 });
-const hashes = packed(
+export const hashes = packed(
   HASH_BYTES,
   (hash) => hash,
   (hash) => hash,

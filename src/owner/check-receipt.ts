@@ -6,7 +6,7 @@ import { describeKid, type Registry, resolveSigner } from "../identity/registry.
 import type { Body, Status } from "../receipt/body.ts";
 import { type Envelope, parseEnvelope } from "../receipt/envelope.ts";
 import { FIELD, OUTCOMES, type Outcome } from "../receipt/own-fields.ts";
-import { unseal } from "../receipt/seal.ts";
+import { type OpeningKey, unseal } from "../receipt/seal.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
 import { decodeLeaf } from "../tlog/leaf.ts";
 import { fieldsJson, type Json } from "./fields-json.ts";
@@ -55,7 +55,7 @@ export type WitnessedInTime = (index: number, revokedAt: number) => Promise<void
 export function checkPlacement(
   { index, leaf, included }: FoundLeaf,
   log: string,
-  reference: Uint8Array,
+  reference?: Uint8Array,
 ): PlacedEnvelope {
   const decoded = decodeLeaf(leaf);
   if (decoded.type !== "receipt")
@@ -68,7 +68,7 @@ export function checkPlacement(
       `the receipt was made for ${logUrl.slice(0, 200)}, not for the log that returned it`,
     );
   }
-  if (!equalBytes(tokenReference, reference)) {
+  if (reference && !equalBytes(tokenReference, reference)) {
     throw new SelloError("reference-mismatch", "the receipt belongs to another token than the one asked for");
   }
   if (!included)
@@ -78,7 +78,7 @@ export function checkPlacement(
 
 export async function checkReceipt(
   { log, index, integratedTime, envelope, kid }: PlacedEnvelope,
-  { registry, ownerKeys }: Trust,
+  { registry, ownerKeys }: { registry: Registry; ownerKeys: readonly OpeningKey[] },
   witnessedInTime: WitnessedInTime,
 ): Promise<VerifiedReceipt> {
   const signer = resolveSigner(registry, kid);

@@ -1,7 +1,7 @@
 import { formatTimestamp, wholeSeconds } from "../receipt/timestamp.ts";
 import type { VerifiedReceipt } from "./check-receipt.ts";
+import { MAX_CLOCK_SKEW_MS } from "./check-revocation.ts";
 import { type Group, groupBy } from "./group-by.ts";
-import { MAX_CLOCK_SKEW_MS } from "./history.ts";
 import type { AgentEvent, EventFlag } from "./report.ts";
 import type { Subjects } from "./subjects.ts";
 

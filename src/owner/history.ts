@@ -8,13 +8,12 @@ import { findFork } from "../tlog/fork.ts";
 import type { TreeHead } from "../tlog/merkle.ts";
 import type { TrustedLog } from "../tlog/policy.ts";
 import type { WitnessedCheckpoint } from "../tlog/witnessed.ts";
+import { MAX_CLOCK_SKEW_MS } from "./check-revocation.ts";
 import type { OwnerMemory } from "./memory.ts";
 import type { Finding } from "./report.ts";
 
 /** An idle log is cosigned again every minute. */
 export const STALE_MS = 10 * 60_000;
-/** How far honest clocks are taken to differ. */
-export const MAX_CLOCK_SKEW_MS = 5 * 60_000;
 
 /** @param final The last checkpoint of a retired log, which cannot go stale. */
 export function checkFreshness(

@@ -1,3 +1,6 @@
+export { makeEvidence } from "./evidence/make.ts";
+export { type EvidenceReport, verifyEvidence } from "./evidence/verify.ts";
+export { type EventFilter, eventFilter } from "./filter.ts";
 export type { Update } from "./news.ts";
 export { type OpenedEnvelope, openEnvelope } from "./open-envelope.ts";
 export { type Owner, openOwner, type Query, reconstruct } from "./owner.ts";

@@ -8,10 +8,11 @@ import type { TrustedLog } from "../tlog/policy.ts";
 import { quorumsIntersect } from "../tlog/quorum.ts";
 import type { WitnessedCheckpoint } from "../tlog/witnessed.ts";
 import { checkPlacement, checkReceipt, type Trust } from "./check-receipt.ts";
+import { REVOCATION_UNCHECKED } from "./check-revocation.ts";
 import { checkFreshness, recallHistory } from "./history.ts";
 import type { OwnerMemory } from "./memory.ts";
 import type { Completeness, Finding, LogReport } from "./report.ts";
-import { REVOCATION_UNCHECKED, witnessedInTime } from "./revocation.ts";
+import { witnessedInTime } from "./revocation.ts";
 import type { Tally } from "./tally.ts";
 
 const CONCURRENT_LOOKUPS = 4;

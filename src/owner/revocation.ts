@@ -1,14 +1,11 @@
 import type { LogApi } from "../client/log-api.ts";
 import { expected, SelloError } from "../error.ts";
-import { formatTimestamp } from "../receipt/timestamp.ts";
 import type { TrustedLog } from "../tlog/policy.ts";
 import { verifyWitnessedCheckpoint, type WitnessedCheckpoint } from "../tlog/witnessed.ts";
 import type { WitnessedInTime } from "./check-receipt.ts";
-import { type History, MAX_CLOCK_SKEW_MS } from "./history.ts";
+import { isWitnessedInTime, revocationBackdated, revocationUnchecked } from "./check-revocation.ts";
+import type { History } from "./history.ts";
 import type { Finding } from "./report.ts";
-
-/** Neither valid nor rejected: the entry is left out, and the run could not check everything. */
-export const REVOCATION_UNCHECKED = "revocation-unchecked";
 
 interface Sources {
   log: TrustedLog;
@@ -43,24 +40,17 @@ export function witnessedInTime(
   }
 
   return async (index, revokedAt) => {
-    const deadline = revokedAt + MAX_CLOCK_SKEW_MS;
-    if (current.witnessedAt < deadline) return;
+    if (isWitnessedInTime(current.witnessedAt, revokedAt)) return;
     if (!kept || kept.size <= index) {
       // A log that has stopped answering is not asked once more for every entry.
       const found = failure ?? (await covering(index).catch(expected));
       if (found instanceof SelloError) {
         if (found.code === "unreachable") failure = found;
-        throw new SelloError(
-          REVOCATION_UNCHECKED,
-          `its key is revoked, and no checkpoint shows when it was witnessed: ${found.message}`,
-        );
+        throw revocationUnchecked(found.message);
       }
       kept = found;
     }
-    if (kept.witnessedAt < deadline) return;
-    throw new SelloError(
-      "revocation-backdated",
-      `the log dates the receipt before its key's revocation at ${formatTimestamp(revokedAt)}, but no quorum saw it until over ${MAX_CLOCK_SKEW_MS / 60_000} minutes after that`,
-    );
+    if (isWitnessedInTime(kept.witnessedAt, revokedAt)) return;
+    throw revocationBackdated(revokedAt);
   };
 }

@@ -1,6 +1,7 @@
 import { utf8 } from "../crypto/bytes.ts";
-import { hpkeOpen, hpkeSeal } from "../crypto/hpke.ts";
+import { type HpkeContext, hpkeOpen, hpkeSeal } from "../crypto/hpke.ts";
 import type { KeyPair } from "../crypto/provider.ts";
+import { openWithSecret, type SharedSecret } from "../crypto/shared-secret.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { type Body, decodeBody } from "./body.ts";
@@ -45,25 +46,31 @@ export function checkSignature(envelope: Envelope, signer: Signer): void {
   );
 }
 
+/** An owner's key, or the secret of one receipt that an owner has disclosed. */
+export type OpeningKey = KeyPair | SharedSecret;
+
 /** Checks the signature, decrypts with the first of the owner's keys that fits, and validates the body. */
 export async function unseal(
   envelope: Envelope,
   signer: Signer,
-  ownerKeys: readonly KeyPair[],
+  ownerKeys: readonly OpeningKey[],
 ): Promise<Body> {
   checkSignature(envelope, signer);
-  const context = {
-    info: hpkeInfo(signer.service, envelope.header.tokenReference),
-    aad: envelope.headerBytes,
-  };
+  const context = hpkeContext(envelope, signer);
   for (const ownerKey of ownerKeys) {
-    const body = await hpkeOpen(ownerKey, envelope.payload, context);
+    const body = await ("sharedSecret" in ownerKey
+      ? openWithSecret(ownerKey, envelope.payload, context)
+      : hpkeOpen(ownerKey, envelope.payload, context));
     if (body) return decodeBody(body, envelope.header);
   }
   throw new SelloError(
     "decryption-failed",
     `${signer.service} signed the receipt, but this owner key does not open it; most likely the token names another key, or the service signs under another identifier`,
   );
+}
+
+export function hpkeContext({ header, headerBytes }: Envelope, { service }: Signer): HpkeContext {
+  return { info: hpkeInfo(service, header.tokenReference), aad: headerBytes };
 }
 
 export function hpkeInfo(service: string, tokenReference: Uint8Array): Uint8Array {
