@@ -1,29 +1,36 @@
 import { bestQuorumScore, type Quorum, type Witness } from "../src/tlog/quorum.ts";
 
-const MAX_LEAD_MS = 60_000;
+const MAX_SKEW_MS = 60_000;
 
-/** A leaf's time never decreases, so one leap forward of the log's clock would stay in the log for ever. */
+/**
+ * A leaf's time never decreases, so one leap forward of the log's clock would stay in the log for ever.
+ * A step back would date a receipt too early, perhaps before its key was revoked.
+ */
 export interface ClockGuard {
   heard(witness: Witness, time: number): void;
-  hasHeardQuorum(): boolean;
-  /** Whether the time is over a minute past what the witnesses last said, plus the time gone by since. */
-  isAhead(time: number): boolean;
+  /** Compares a time with what a quorum last said, plus the time gone by since. */
+  judge(time: number): "right" | "ahead" | "behind" | "unknown";
 }
 
-/** @param openedAt Stands in for the witnesses' word until one of them has spoken. */
-export function createClockGuard(quorum: Quorum, openedAt: number): ClockGuard {
+export function createClockGuard(quorum: Quorum): ClockGuard {
   // Each clock is held as its distance from the monotonic one, which never leaps.
-  let trusted = openedAt - performance.now();
   const offsets = new Map<Witness, number>();
-  let hasHeardQuorum = false;
   return {
     heard(witness, time) {
       offsets.set(witness, time - performance.now());
-      const agreed = bestQuorumScore(quorum, (member) => offsets.get(member));
-      hasHeardQuorum = agreed !== undefined;
-      trusted = agreed ?? Math.max(...offsets.values());
     },
-    hasHeardQuorum: () => hasHeardQuorum,
-    isAhead: (time) => time > performance.now() + trusted + MAX_LEAD_MS,
+    judge(time) {
+      const offset = time - performance.now();
+      // Each way has a quorum of its own, so a witness with a wrong clock is outvoted.
+      const lead = (sign: number): number | undefined =>
+        bestQuorumScore(quorum, (witness) => {
+          const theirs = offsets.get(witness);
+          return theirs === undefined ? undefined : sign * (theirs - offset);
+        });
+      const [forward, back] = [lead(1), lead(-1)];
+      if (forward === undefined || back === undefined) return "unknown";
+      if (forward < -MAX_SKEW_MS) return "ahead";
+      return back < -MAX_SKEW_MS ? "behind" : "right";
+    },
   };
 }

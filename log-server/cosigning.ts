@@ -1,8 +1,11 @@
+import { SelloError } from "../src/error.ts";
 import { isLineOf, parseNote } from "../src/tlog/note.ts";
+import type { NoteKey } from "../src/tlog/note-key.ts";
 import { isQuorumMet, type Quorum, type Witness } from "../src/tlog/quorum.ts";
 import type { AddCheckpoint } from "../src/tlog/witness-protocol.ts";
-import type { SignHead } from "./checkpoint-signer.ts";
+import type { CheckpointSigner, SignedHead } from "./checkpoint-signer.ts";
 import type { ClockGuard } from "./clock-guard.ts";
+import { createStanding, type Standing } from "./standing.ts";
 import type { LogStore } from "./store/log-store.ts";
 import { linkWitness, type Offer } from "./witness-link.ts";
 import type { WitnessedHead } from "./witnessed-head.ts";
@@ -11,7 +14,8 @@ const MINUTE_MS = 60_000;
 const RETRY_MS = 1000;
 
 export interface CosigningOptions {
-  signHead: SignHead;
+  signer: CheckpointSigner;
+  logKey: NoteKey;
   store: LogStore;
   head: WitnessedHead;
   guard: ClockGuard;
@@ -24,6 +28,7 @@ export interface CosigningOptions {
 }
 
 export interface Cosigning {
+  standing: Standing;
   /** Has a tree of at least this size witnessed, as soon as the round under way has its quorum. */
   cover(size: number): void;
   /** Begins a round now, even if the log has not grown. */
@@ -35,14 +40,17 @@ export interface Cosigning {
 /**
  * Has the log's head witnessed, in rounds: sign, offer to every witness, and publish at the quorum.
  * A round begins at once, a minute after the last, and whenever an append waits for one.
+ * Until the standing is good a round only asks: it offers a checkpoint that was signed before.
  */
 export function startCosigning(options: CosigningOptions): Cosigning {
-  const { signHead, store, head, guard, witnesses, quorum, auditors, now, stopped, onProblem } = options;
+  const { signer, logKey, store, head, guard, witnesses, quorum, auditors, now, stopped, onProblem } =
+    options;
+  const standing = createStanding(quorum, witnesses.size, renew);
   const links = [...witnesses].map(([witness, addCheckpoint]) =>
-    linkWitness({ witness, addCheckpoint, store, stopped, onProblem }),
+    linkWitness({ witness, addCheckpoint, logKey, store, standing, stopped, onProblem }),
   );
   const writes = new Set<Promise<void>>();
-  let round: { size: number; hasQuorum: boolean } | undefined;
+  let round: { size: number; hasQuorum: boolean; isAsking: boolean } | undefined;
   let wanted = 0;
   let isOpening = false;
   let mustRenew = false;
@@ -71,32 +79,54 @@ export function startCosigning(options: CosigningOptions): Cosigning {
   }
 
   function advance(): void {
-    if (isOpening || !(mustRenew || (round?.hasQuorum && round.size < wanted))) return;
+    if (isOpening || !(mustRenew || (round?.hasQuorum && !round.isAsking && round.size < wanted))) return;
     [isOpening, mustRenew] = [true, false];
     inBackground(async () => {
-      const signed = await signHead().finally(() => {
+      const offer = await openRound().finally(() => {
         isOpening = false;
       });
-      const offer = openRound(signed);
       renewIn(MINUTE_MS);
       for (const link of links) link(offer);
       advance();
     });
   }
 
-  function openRound(signed: Awaited<ReturnType<SignHead>>): Offer {
+  async function openRound(): Promise<Offer> {
+    const era = await store.readEra();
+    standing.enter(era);
+    const isAsking = !standing.isGood();
+    try {
+      const signed = await (isAsking ? signer.signAgain() : signer.signHead());
+      standing.setDamage(undefined);
+      // Damage has been mended, or the quorum's word came meanwhile.
+      if (isAsking && standing.isGood()) mustRenew = true;
+      return offerOf(signed, era, isAsking);
+    } catch (thrown) {
+      if (thrown instanceof SelloError && thrown.code === "store-damaged") standing.setDamage(thrown);
+      throw thrown;
+    }
+  }
+
+  function offerOf(signed: SignedHead, era: string, isAsking: boolean): Offer {
     const { size } = signed;
-    const state = { size, hasQuorum: false };
+    const state = { size, hasQuorum: false, isAsking };
     round = state;
     const fresh = new Map<Witness, string>();
     const earlier = earlierLines(size);
     return {
       ...signed,
-      overtaken() {
-        if (round === state && !state.hasQuorum) renew();
+      overtaken(witness) {
+        standing.agreed(witness, era);
+        if (round !== state || state.hasQuorum || isAsking) return;
+        renew();
+        // The process that got ahead may have a quorum for the appends that wait here.
+        inBackground(async () => void (await head.read()));
       },
       cosigned(witness, { line, time }) {
         guard.heard(witness, time);
+        standing.agreed(witness, era);
+        head.wake();
+        if (size === 0) return;
         fresh.set(witness, line);
         if (!isQuorumMet(quorum, (member) => fresh.has(member))) return;
         state.hasQuorum = true;
@@ -130,6 +160,7 @@ export function startCosigning(options: CosigningOptions): Cosigning {
 
   renew();
   return {
+    standing,
     renew,
     cover(size) {
       wanted = Math.max(wanted, size);

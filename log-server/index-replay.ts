@@ -1,9 +1,9 @@
-import { equalBytes, joinBytes } from "../src/crypto/bytes.ts";
-import { SelloError } from "../src/error.ts";
+import { equalBytes } from "../src/crypto/bytes.ts";
 import type { IndexTree } from "../src/tlog/index-tree.ts";
-import { decodeLeaf, type IndexLeaf } from "../src/tlog/leaf.ts";
+import type { IndexLeaf } from "../src/tlog/leaf.ts";
 import { HASH_BYTES } from "../src/tlog/merkle.ts";
-import type { LogStore } from "./store/log-store.ts";
+import { type LogStore, storeDamaged } from "./store/log-store.ts";
+import { readSoundLeaves } from "./stored-tree.ts";
 
 const LEAVES_A_READ = 8192;
 
@@ -20,7 +20,7 @@ export interface IndexState {
 export function chainsToSave(tree: IndexTree, start: number, end: number): Uint8Array | undefined {
   const buckets = 2 ** tree.bits;
   if (Math.floor(start / buckets) === Math.floor(end / buckets)) return undefined;
-  return joinBytes(Array.from({ length: buckets }, (_, bucket) => tree.chain(bucket)));
+  return tree.chains.slice();
 }
 
 /** Brings an index forward to the end of a stored batch, and returns the index leaf there, which must agree. */
@@ -29,6 +29,7 @@ export async function replayIndex(index: IndexState, size: number, store: LogSto
   const buckets = 2 ** tree.bits;
   const saved = size - index.size > buckets ? await store.readChains(index.size, size) : undefined;
   if (saved) {
+    if (saved.chains.length !== tree.chains.length) throw storeDamaged(`the chains at ${saved.size} are cut`);
     for (let bucket = 0; bucket < buckets; bucket++) {
       tree.setChain(bucket, saved.chains.subarray(bucket * HASH_BYTES, (bucket + 1) * HASH_BYTES));
     }
@@ -39,12 +40,7 @@ export async function replayIndex(index: IndexState, size: number, store: LogSto
     for (const record of await store.readRecords(index.size, end)) tree.add(record);
     index.size = end;
   }
-  const [bytes] = await store.readLeaves([size - 1]);
-  const leaf = decodeLeaf(bytes as Uint8Array);
-  if (leaf.type === "index" && equalBytes(leaf.root, tree.root())) return leaf;
+  const [leaf] = await readSoundLeaves(store, [size - 1]);
+  if (leaf?.type === "index" && equalBytes(leaf.root, tree.root())) return leaf;
   throw storeDamaged(`leaf ${size - 1} is not the index of the leaves before it`);
-}
-
-export function storeDamaged(problem: string): SelloError {
-  return new SelloError("store-damaged", `the log's store is damaged: ${problem}; restore it from a backup`);
 }

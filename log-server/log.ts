@@ -11,6 +11,7 @@ import { encodeTile, TILE_HEIGHT, TILE_WIDTH, tileAt } from "../src/tlog/tile.ts
 import type { AddCheckpoint } from "../src/tlog/witness-protocol.ts";
 import { admit } from "./admission.ts";
 import { openCheckpointSigner } from "./checkpoint-signer.ts";
+import { clearBatch } from "./clearance.ts";
 import { createClockGuard } from "./clock-guard.ts";
 import { startCosigning } from "./cosigning.ts";
 import { claimStore, describeLog } from "./log-setup.ts";
@@ -83,14 +84,15 @@ async function startLog(options: LogOptions): Promise<Log> {
   const stop = new AbortController();
   const stopped = stop.signal;
   setMaxListeners(0, stopped);
-  const guard = createClockGuard(quorum, now());
+  const guard = createClockGuard(quorum);
   const head = createWitnessedHead(log, store, stopped);
-  const signHead = await openCheckpointSigner(key, store);
+  const signer = await openCheckpointSigner(key, store);
   const sequencer = await openSequencer({ store, bits, openedAt: now(), clock });
   const proveBucket = createBucketProver(store, bits);
   await head.read();
   const cosigning = startCosigning({
-    signHead,
+    signer,
+    logKey: log.key,
     store,
     head,
     guard,
@@ -102,24 +104,11 @@ async function startLog(options: LogOptions): Promise<Log> {
     onProblem,
   });
   const pending = { envelopes: 0, bytes: 0, appends: new Set<Promise<unknown>>() };
-  let firstWord: Promise<void> | undefined;
   let isDraining = false;
   let closing: Promise<void> | undefined;
 
-  async function clock(): Promise<number> {
-    // The clock may have leapt while the log was down, and only the witnesses can tell.
-    firstWord ??= head.until(guard.hasHeardQuorum, quorumWaitMs);
-    await firstWord;
-    if (guard.isAhead(now())) {
-      // If the witnesses have leapt too, as when a machine wakes from sleep, the time is right.
-      cosigning.renew();
-      await head.until(() => !guard.isAhead(now()), quorumWaitMs);
-    }
-    const time = Math.floor(now());
-    if (!guard.isAhead(time)) return time;
-    const refusal = tryLater("clock-ahead", "the log's clock is over a minute ahead of its witnesses'");
-    onProblem(refusal);
-    throw refusal;
+  function clock(): Promise<number> {
+    return clearBatch({ store, cosigning, head, guard, quorumWaitMs, now, onProblem });
   }
 
   async function append(envelopes: readonly Uint8Array[], signal?: AbortSignal): Promise<AppendReply> {

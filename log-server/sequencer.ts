@@ -1,12 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import type { Placement, Refusal } from "../src/client/log-api.ts";
-import { toHex } from "../src/crypto/bytes.ts";
-import { appendLeafHash, type Frontier, readFrontier } from "../src/tlog/frontier.ts";
+import { equalBytes, toHex } from "../src/crypto/bytes.ts";
+import { appendLeafHash, type Frontier, frontierRoot, readFrontier } from "../src/tlog/frontier.ts";
 import { IndexTree } from "../src/tlog/index-tree.ts";
-import { decodeLeaf, encodeLeaf, type Leaf } from "../src/tlog/leaf.ts";
+import { encodeLeaf, type Leaf } from "../src/tlog/leaf.ts";
 import { hashLeaf } from "../src/tlog/merkle.ts";
 import { chainsToSave, replayIndex } from "./index-replay.ts";
-import type { LogStore, NewLeaf, ReceiptKey } from "./store/log-store.ts";
+import { type LogStore, type NewLeaf, type ReceiptKey, storeDamaged } from "./store/log-store.ts";
+import { holdsTree, readSoundLeaves } from "./stored-tree.ts";
 
 /** Past this, what is queued waits for the next batch, so that hashing one never holds the process for long. */
 const BATCH_TARGET = 8192;
@@ -29,7 +30,7 @@ export interface SequencerOptions {
   bits: number;
   /** The time of a new log's first leaf. */
   openedAt: number;
-  /** The time for a batch. It throws while the clock is not to be trusted. */
+  /** The time for a batch. It throws while the clock or the store is not to be trusted. */
   clock(): Promise<number>;
 }
 
@@ -50,9 +51,14 @@ export async function openSequencer({ store, bits, openedAt, clock }: SequencerO
   /** Takes in what other processes have committed, or what this one did without hearing so. */
   async function catchUp(): Promise<void> {
     const size = await store.readSize();
-    if (size === frontier.size) return;
+    const stored = await readFrontier(size, store.readHashes);
+    const old = { size: frontier.size, root: frontierRoot(frontier) };
+    const head = { size, root: frontierRoot(stored) };
+    if (size === old.size && equalBytes(head.root, old.root)) return;
+    if (!(await holdsTree(store, old, head)))
+      throw storeDamaged(`its ${size} leaves do not extend the ${old.size} that it held before`);
     lastTime = (await replayIndex(index, size, store)).time;
-    frontier = await readFrontier(size, store.readHashes);
+    frontier = stored;
   }
 
   /** Appends the receipts and an index leaf. Unless it returns true, memory is as it was. */
@@ -86,16 +92,24 @@ export async function openSequencer({ store, bits, openedAt, clock }: SequencerO
 
   async function findPlacements(submissions: readonly Submission[]): Promise<(Placement | undefined)[]> {
     const found = await store.findReceipts(submissions);
-    const leaves = (await store.readLeaves(found.filter((at) => at !== undefined))).values();
-    return found.map((at) =>
-      at === undefined ? undefined : { index: at, time: decodeLeaf(leaves.next().value as Uint8Array).time },
-    );
+    const leaves = (
+      await readSoundLeaves(
+        store,
+        found.filter((at) => at !== undefined),
+      )
+    ).values();
+    return found.map((at, i) => {
+      if (at === undefined) return undefined;
+      const leaf = leaves.next().value as Leaf;
+      if (leaf.type === "receipt" && equalBytes(leaf.envelope, (submissions[i] as Submission).envelope))
+        return { index: at, time: leaf.time };
+      throw storeDamaged(`leaf ${at} is not the receipt that it is listed as`);
+    });
   }
 
-  async function place(submissions: readonly Submission[]): Promise<Outcome[]> {
+  async function place(submissions: readonly Submission[], now: number): Promise<Outcome[]> {
     // A lost race means that another process made progress, so this cannot spin for nothing.
     for (;;) {
-      const now = await clock();
       await catchUp();
       const time = Math.max(lastTime, now);
       const held = await findPlacements(submissions);
@@ -113,26 +127,37 @@ export async function openSequencer({ store, bits, openedAt, clock }: SequencerO
     }
   }
 
+  function takeBatch(): Waiting[] {
+    let count = 0;
+    const over = queue.findIndex(({ submissions }) => {
+      count += submissions.length;
+      return count >= BATCH_TARGET;
+    });
+    return queue.splice(0, over < 0 ? queue.length : over + 1);
+  }
+
   async function drain(): Promise<void> {
     isDraining = true;
     while (queue.length > 0) {
-      // All that arrives in this turn of the event loop shares the batch.
+      // All that arrives in this turn of the event loop, or while other processes commit, shares the batch.
       await setImmediate();
-      let count = 0;
-      const over = queue.findIndex(({ submissions }) => {
-        count += submissions.length;
-        return count >= BATCH_TARGET;
-      });
-      const batch = queue.splice(0, over < 0 ? queue.length : over + 1);
+      let batch: Waiting[] | undefined;
       try {
-        const outcomes = await place(batch.flatMap(({ submissions }) => submissions));
-        let end = 0;
-        for (const { submissions, resolve } of batch) {
-          end += submissions.length;
-          resolve(outcomes.slice(end - submissions.length, end));
-        }
+        const now = await clock();
+        await store.inTurn(async () => {
+          batch = takeBatch();
+          const outcomes = await place(
+            batch.flatMap(({ submissions }) => submissions),
+            now,
+          );
+          let end = 0;
+          for (const { submissions, resolve } of batch) {
+            end += submissions.length;
+            resolve(outcomes.slice(end - submissions.length, end));
+          }
+        });
       } catch (thrown) {
-        for (const { reject } of batch) reject(thrown);
+        for (const { reject } of batch ?? queue.splice(0)) reject(thrown);
       }
     }
     isDraining = false;

@@ -1,10 +1,13 @@
 import { setTimeout } from "node:timers/promises";
+import { equalBytes, toHex, utf8 } from "../src/crypto/bytes.ts";
+import { sha256 } from "../src/crypto/primitives.ts";
 import { messageOf, SelloError } from "../src/error.ts";
 import { request } from "../src/io/request.ts";
 import { MAX_NOTE_BYTES } from "../src/limits.ts";
-import { parseDecimal } from "../src/tlog/checkpoint.ts";
-import { proveConsistency } from "../src/tlog/merkle.ts";
+import { parseDecimal, verifyCheckpoint } from "../src/tlog/checkpoint.ts";
+import { proveConsistency, readRoot, type TreeHead } from "../src/tlog/merkle.ts";
 import { isLineOf, parseSignatures, verifyCosignatures } from "../src/tlog/note.ts";
+import type { NoteKey } from "../src/tlog/note-key.ts";
 import type { Witness } from "../src/tlog/quorum.ts";
 import {
   type AddCheckpoint,
@@ -12,12 +15,16 @@ import {
   SIZE_CONTENT_TYPE,
   type WitnessReply,
 } from "../src/tlog/witness-protocol.ts";
-import type { LogStore, StoredCheckpoint } from "./store/log-store.ts";
+import type { SignedHead } from "./checkpoint-signer.ts";
+import type { Standing } from "./standing.ts";
+import type { LogStore } from "./store/log-store.ts";
 
 const TIMEOUT_MS = 15_000;
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 2000;
 const MAX_RESYNCS = 4;
+const ADVICE =
+  "the store is an old backup or was emptied, or the log's key is in use elsewhere. Restore the newest copy, or start a new log under a new key";
 
 export interface Cosignature {
   line: string;
@@ -25,17 +32,18 @@ export interface Cosignature {
 }
 
 /** A signed checkpoint that wants cosignatures. */
-export interface Offer extends StoredCheckpoint {
-  text: string;
+export interface Offer extends SignedHead {
   cosigned(witness: Witness, cosignature: Cosignature): void;
-  /** The witness has already seen more of this log, from another of its processes. */
-  overtaken(): void;
+  /** The witness has seen no more than the store holds, but is past this, or will not cosign an empty tree. */
+  overtaken(witness: Witness): void;
 }
 
 export interface LinkOptions {
   witness: Witness;
   addCheckpoint: AddCheckpoint;
+  logKey: NoteKey;
   store: LogStore;
+  standing: Standing;
   stopped: AbortSignal;
   onProblem(problem: unknown): void;
 }
@@ -54,13 +62,15 @@ export function httpWitness({ url }: Witness): AddCheckpoint | undefined {
  * time, and a newer offer replaces one that is waiting, so nothing piles up behind a slow one.
  */
 export function linkWitness(options: LinkOptions): (offer: Offer) => void {
-  const { witness, addCheckpoint, store, stopped, onProblem } = options;
+  const { witness, addCheckpoint, logKey, store, standing, stopped, onProblem } = options;
   /** The size that the witness is thought to hold. A wrong guess costs one 409. */
   let held = 0;
   let waiting: Offer | undefined;
   let isAsking = false;
 
   async function ask(offer: Offer): Promise<Cosignature | undefined> {
+    // What the witness said before is no answer to this offer: the store may have changed since.
+    held = Math.min(held, offer.size);
     for (let resyncs = 0; held <= offer.size; resyncs++) {
       if (resyncs > MAX_RESYNCS) throw problem("witness-refused", "keeps changing the size that it holds");
       const proof = await proveConsistency(held, offer.size, store.readHashes);
@@ -72,6 +82,8 @@ export function linkWitness(options: LinkOptions): (offer: Offer) => void {
         held = offer.size;
         return cosignatureIn(reply.body, offer.text);
       }
+      // A witness that held anything would have answered 409 first.
+      if (reply.status === 422 && offer.size === 0) return undefined;
       held = await sizeIn(reply);
     }
     return undefined;
@@ -82,12 +94,37 @@ export function linkWitness(options: LinkOptions): (offer: Offer) => void {
     if (status !== 409 && status !== 422) throw problem("witness-refused", answer);
     const size =
       status === 409 && contentType.startsWith(SIZE_CONTENT_TYPE) ? parseDecimal(body.trim()) : undefined;
-    const advice = "the store may have been replaced, or the log's key used elsewhere";
-    if (size === undefined)
-      throw problem("witness-conflict", `rejects this history (it ${answer}); ${advice}`);
-    const ours = await store.readSize();
-    if (size > ours) throw problem("witness-conflict", `has seen ${size} leaves, of only ${ours}; ${advice}`);
+    if (size === undefined) throw await conflict(`rejects this history (it ${answer})`);
+    const ours = await knownSize();
+    if (size > ours) throw await conflict(`has seen ${size} leaves, and the store has only ${ours}`);
     return size;
+  }
+
+  /** A new store's first leaf was made just now, so no witness can have seen that one. */
+  async function knownSize(): Promise<number> {
+    const size = await store.readSize();
+    return size === 1 && !(await store.readSigned()) ? 0 : size;
+  }
+
+  /** A witness can say anything. Only the log's own signature proves it right. */
+  async function conflict(claim: string): Promise<SelloError> {
+    const theirs = await readItsCheckpoint().catch(() => undefined);
+    const isHeld = async ({ size, root }: TreeHead): Promise<boolean> =>
+      size <= (await store.readSize()) && equalBytes(root, await readRoot(size, store.readHashes));
+    if (!theirs || (await isHeld(theirs)))
+      return problem("witness-conflict", `${claim}; if that is true, ${ADVICE}`);
+    const proof = `holds a checkpoint of ${theirs.size} leaves that this log signed and its store lacks`;
+    const behind = problem("log-behind", `${proof}, so the log will not sign or append: ${ADVICE}`);
+    standing.halt(behind);
+    return behind;
+  }
+
+  /** From its monitoring interface, which a witness need not have. */
+  async function readItsCheckpoint(): Promise<TreeHead | undefined> {
+    if (!witness.url) return undefined;
+    const url = `${witness.url}/${toHex(sha256(utf8(logKey.name)))}/checkpoint`;
+    const { body } = await request(url, { signal: stopped, maxBytes: MAX_NOTE_BYTES, timeoutMs: TIMEOUT_MS });
+    return verifyCheckpoint(new TextDecoder().decode(body), logKey);
   }
 
   function cosignatureIn(lines: string, text: string): Cosignature {
@@ -116,10 +153,11 @@ export function linkWitness(options: LinkOptions): (offer: Offer) => void {
         if (waiting === offer) waiting = undefined;
         [retryMs, reported] = [FIRST_RETRY_MS, undefined];
         if (cosignature) offer.cosigned(witness, cosignature);
-        else offer.overtaken();
+        else offer.overtaken(witness);
       } catch (thrown) {
         // An outage is reported when it begins or changes its nature, and not at each retry.
         const kind = thrown instanceof SelloError ? thrown.code : messageOf(thrown);
+        standing.failed(witness, kind === "witness-conflict" ? (thrown as SelloError) : undefined);
         if (kind !== reported && !stopped.aborted) onProblem(thrown);
         reported = kind;
         await setTimeout(retryMs, undefined, { ref: false });

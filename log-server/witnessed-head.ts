@@ -18,9 +18,11 @@ export interface WitnessedHead {
   /** As the store has it, whichever process had it witnessed. */
   read(): Promise<Witnessed | undefined>;
   publish(checkpoint: Witnessed): void;
+  /** Has each `until` test its condition again. */
+  wake(): void;
   /** A checkpoint no smaller than this one: one that the auditors cosigned, if they are keeping up. */
   preferAudited(checkpoint: Witnessed): Promise<Witnessed>;
-  /** Resolves when the condition holds after a `publish`, when the time is up, or on `signal`. */
+  /** Resolves when the condition holds after a `publish` or a `wake`, when the time is up, or on `signal`. */
   until(condition: () => boolean, waitMs: number, signal?: AbortSignal): Promise<void>;
 }
 
@@ -66,6 +68,7 @@ export function createWitnessedHead(log: TrustedLog, store: LogStore, stopped: A
   return {
     known: () => newest,
     publish,
+    wake,
     until,
     async read() {
       const note = (await store.readWitnessed())?.note;

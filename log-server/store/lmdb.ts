@@ -3,7 +3,6 @@ import { readU64, u64 } from "../../src/crypto/bytes.ts";
 import { durable, openLmdb } from "../../src/io/lmdb.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
-import { storeDamaged } from "../index-replay.ts";
 import {
   DIGEST_BYTES,
   type KeptCheckpoint,
@@ -13,6 +12,7 @@ import {
   planWitnessed,
   type ReceiptKey,
   type StoredCheckpoint,
+  storeDamaged,
 } from "./log-store.ts";
 
 // Format 1. Integers are big-endian.

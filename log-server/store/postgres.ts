@@ -1,7 +1,6 @@
 import { joinBytes } from "../../src/crypto/bytes.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
-import { storeDamaged } from "../index-replay.ts";
 import { byteaArray, openDatabase, plainBytes, type Query } from "./database.ts";
 import {
   DIGEST_BYTES,
@@ -11,6 +10,7 @@ import {
   lastLeafOf,
   planWitnessed,
   type StoredCheckpoint,
+  storeDamaged,
 } from "./log-store.ts";
 
 // Format 1. The head is the end of `leaves`. Ciphertext and hashes do not compress, so nothing tries.

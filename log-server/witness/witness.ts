@@ -121,6 +121,9 @@ export function createWitness({
         "consistency-invalid",
         `the proof does not lead from size ${old.size} to this checkpoint`,
       );
+    // A new log sends this to learn whether it has a past. That is no fault to report.
+    if (auditor && checkpoint.size === 0)
+      return refusal(422, new SelloError("index-missing", "an empty log has no index to vouch for"));
     try {
       if (!isRepeat) await auditor?.check(checkpoint);
     } catch (thrown) {

@@ -108,7 +108,7 @@ test("time never goes back with the clock, even over a restart", async () => {
   clock.time += 10_000;
   await log.append([envelope()]);
   await log.close();
-  clock.logLead = -3_600_000;
+  clock.logLead = -30_000;
   expect((await (await open()).append([envelope()])).results).toEqual([{ index: 3, time: START + 10_000 }]);
 });
 
@@ -176,7 +176,7 @@ test("a store opens only under its own origin, key and bits", async () => {
 });
 
 test("nothing is signed over a store that contradicts its index or its last checkpoint", async () => {
-  const { open, store, codes } = rig();
+  const { open, store } = rig();
   const log = await open({ quorumWaitMs: 100 });
   await log.append(envelopes(2));
   await expect.poll(async () => (await store.readSigned()).size, PATIENT).toBe(4);
@@ -186,7 +186,6 @@ test("nothing is signed over a store that contradicts its index or its last chec
 
   vi.spyOn(store, "readHashes").mockImplementation(async (nodes) => nodes.map(() => new Uint8Array(32)));
   await expect(open()).rejects.toMatchObject({ code: "store-damaged" });
-  expect((await log.append([envelope()])).proof).toBeNull();
-  expect(codes()).toContain("store-damaged");
+  await expect(log.append([envelope()])).rejects.toMatchObject({ code: "store-damaged" });
   expect((await store.readSigned()).size).toBe(4);
 });

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { createStanding } from "../../log-server/standing.ts";
 import type { LogStore } from "../../log-server/store/log-store.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
 import { linkWitness } from "../../log-server/witness-link.ts";
@@ -110,14 +111,6 @@ test.each([
   await expect.poll(codes, PATIENT).toEqual(["witness-conflict"]);
 });
 
-test("a log that starts again on an empty store gets no cosignature", async () => {
-  const { open, codes } = rig();
-  await (await open()).append([envelope()]);
-  const amnesiac = await open({ store: memoryLogStore(), quorumWaitMs: 100 });
-  expect((await amnesiac.append([envelope(), envelope()])).proof).toBeNull();
-  expect(codes()).toContain("witness-conflict");
-});
-
 test("an idle log is cosigned again each minute and at start, and its kept checkpoints stay as they were", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
@@ -175,8 +168,11 @@ test("the log sends litewitness the recorded requests, and accepts its recorded 
   const { note } = parseCosignRequest(exchanges[0].request);
 
   const lines: string[] = [];
+  const witness = { name: "w1", key: parseVkey(witnessVkey) };
   const offer = linkWitness({
-    witness: { name: "w1", key: parseVkey(witnessVkey) },
+    witness,
+    logKey: rig().trusted.key,
+    standing: createStanding(witness, 1, () => {}),
     store,
     stopped: stop.signal,
     onProblem: (problem) => answered.push(String(problem)),

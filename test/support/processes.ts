@@ -6,12 +6,12 @@ import { onTestFinished } from "vitest";
 export const FROM_SOURCE = ["--import", import.meta.resolve("tsx"), "--conditions=sello-source"];
 export const CLI = join(import.meta.dirname, "../../cli/main.ts");
 
-type Options = { cwd?: string; env?: Record<string, string>; input?: string };
+type Options = { cwd?: string; env?: Record<string, string>; input?: string; compiled?: boolean };
 
 /** Runs a TypeScript program in a process of its own, which is killed when the current test ends. */
-export function startProgram(file: string, args: string[] = [], { cwd, env, input }: Options = {}) {
+export function startProgram(file: string, args: string[] = [], { cwd, env, input, compiled }: Options = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("SELLO_"));
-  const child = spawn(process.execPath, [...FROM_SOURCE, file, ...args], {
+  const child = spawn(process.execPath, [...(compiled ? [] : FROM_SOURCE), file, ...args], {
     cwd,
     env: { ...Object.fromEntries(inherited), ...env },
   });
