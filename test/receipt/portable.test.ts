@@ -12,4 +12,5 @@ describe("on the portable provider", async () => {
   await import("../crypto/hpke.test.ts");
   await import("./action-hash.test.ts");
   await import("./seal.test.ts");
+  await import("../vectors.test.ts");
 });
