@@ -47,7 +47,8 @@ export function define(command: Command): void {
 
 function namesFor(role: Role, { kid, service, url }: Options): { kid?: string; service?: string } {
   const usage = (problem: string): SelloError => new SelloError("usage", problem);
-  if (kid === "" || service === "") throw usage("--kid and --service cannot be empty");
+  if ([kid, service].some((name) => name === "" || name !== name?.trim()))
+    throw usage("--kid and --service cannot be empty, or begin or end with a space");
   if (service && role !== "service") throw usage("--service is for a service's key");
   if (url && role !== "log") throw usage("--url is for a log's key");
   if (role === "witness" && !kid) throw usage("a witness's key needs --kid, such as witness.example/w1");

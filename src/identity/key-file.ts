@@ -1,4 +1,5 @@
 import { createPrivateKey, createPublicKey } from "node:crypto";
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { JWK } from "jose";
@@ -14,6 +15,9 @@ import { hashAction } from "../receipt/action-hash.ts";
 
 export const ROLES = ["owner", "service", "issuer", "root", "log", "witness"] as const;
 export type Role = (typeof ROLES)[number];
+
+/** A JWK or a piece of one cut at its commas, PEM, or a bare secret in hex or base64. */
+const KEY_TEXT = /"\w+"\s*:|-----BEGIN|^[\w-]{43,}$|^[A-Za-z0-9+/]{43,}={1,2}$/;
 
 /** A JWK. A service's also names the identifier under which the service signs. */
 export interface KeyFile extends JWK {
@@ -41,6 +45,7 @@ export function generateKey(role: Role, names: { kid?: string; service?: string 
 
 /** Saves a private key and its public twin beside it, neither over another file. Returns the twin's path. */
 export async function writeKeyFiles(path: string, key: KeyFile): Promise<string> {
+  refuseKeyAsPath(path);
   if (/\.pub(\.json)?$/i.test(path))
     throw new SelloError("usage", `${path} reads as a public key's name; end a private key's in .key.json`);
   const { d: _secret, ...publicPart } = key;
@@ -77,15 +82,27 @@ export async function readPublicKey(path: string, role: Role): Promise<PublicKey
 
 /** A key of any type, from JSON or PEM. No message quotes the file, which may hold a secret. */
 export async function readKeyFile(path: string, role: Role): Promise<KeyFile> {
+  refuseKeyAsPath(path);
   const text = await readText(path, { what: `${role} key`, advice: `make one with "sello keygen ${role}"` });
   try {
     if (!text.includes("-----BEGIN")) return { ...JSON.parse(text.trim()) };
-    return (text.includes("PRIVATE KEY") ? createPrivateKey(text) : createPublicKey(text)).export({
+    // OpenSSL refuses a key that is indented, as one copied from a YAML file is.
+    const pem = text.replace(/^[ \t]+/gm, "");
+    return (pem.includes("PRIVATE KEY") ? createPrivateKey(pem) : createPublicKey(pem)).export({
       format: "jwk",
     });
   } catch {
     throw invalid(path, "is neither a JWK nor an unencrypted PEM key, in UTF-8");
   }
+}
+
+/** People put the key itself in a variable such as SELLO_OWNER_KEY, and messages quote paths. */
+function refuseKeyAsPath(path: string): void {
+  if (!KEY_TEXT.test(path.trim()) || existsSync(path)) return;
+  throw new SelloError(
+    "usage",
+    "that looks like a key, where the name of its file belongs; save it in a file",
+  );
 }
 
 async function readPrivateKey(path: string, role: Role): Promise<PublicKey & { secret: Uint8Array }> {

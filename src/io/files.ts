@@ -49,13 +49,12 @@ export async function readText(path: string, read: FileRead): Promise<string> {
 
 /** Writes a new file, whole or not at all, and never over an existing one. */
 export async function createFile(path: string, data: string | Uint8Array, mode = 0o644): Promise<void> {
-  try {
-    await publish(path, data, mode, link);
-  } catch (cause) {
-    if (hasErrorCode(cause, "EEXIST"))
+  await publish(path, data, mode, (draft) =>
+    link(draft, path).catch((cause) => {
+      if (!hasErrorCode(cause, "EEXIST")) throw cause;
       throw new SelloError("file-exists", `${path} already exists, and is never overwritten`);
-    throw cause;
-  }
+    }),
+  );
 }
 
 /** Writes a file so that a reader, or a crash, finds either the old contents or the new. */
