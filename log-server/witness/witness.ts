@@ -123,7 +123,7 @@ export function createWitness({
       );
     // A new log sends this to learn whether it has a past. That is no fault to report.
     if (auditor && checkpoint.size === 0)
-      return refusal(422, new SelloError("index-missing", "an empty log has no index to vouch for"));
+      return refusal(422, new SelloError("first-leaf-not-index", "an empty log has no index to vouch for"));
     try {
       if (!isRepeat) await auditor?.check(checkpoint);
     } catch (thrown) {
