@@ -1,16 +1,20 @@
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, type TestContext, test } from "vitest";
 import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
 import type { LogStore, NewLeaf } from "../../log-server/store/log-store.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
+import { openLogStore } from "../../log-server/store/open.ts";
+import { sharedCluster } from "../support/postgres.ts";
 import { FROM_SOURCE } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
-const STORES: Record<string, () => Promise<LogStore>> = {
+const database = sharedCluster();
+const STORES: Record<string, (context: TestContext) => Promise<LogStore>> = {
   memory: async () => memoryLogStore(),
-  lmdb: () => openLmdbLogStore(join(tempDir(), "a.store")),
+  lmdb: () => openLogStore(join(tempDir(), "a.store")),
+  postgres: async (context) => openLogStore((await database(context)).url),
 };
 
 const filled = (byte: number, length = 32) => new Uint8Array(length).fill(byte);
@@ -28,21 +32,21 @@ function leaf(i: number, bucket?: number): NewLeaf {
 const records = (...indexes: number[]) => indexes.map((index) => ({ index, reference: filled(100 + index) }));
 
 describe.each(Object.keys(STORES))("a %s store", (kind) => {
-  async function open() {
-    const store = await STORES[kind]();
+  async function open(context: TestContext) {
+    const store = await STORES[kind](context);
     onTestFinished(() => store.close());
     return store;
   }
 
-  test("keeps the first identity that claims it", async () => {
-    const store = await open();
+  test("keeps the first identity that claims it", async (context) => {
+    const store = await open(context);
     const first = { origin: "a.test/log", publicKey: "aa", bits: 8 };
     expect(await store.claim(first)).toEqual(first);
     expect(await store.claim({ origin: "b.test/log", publicKey: "bb", bits: 9 })).toEqual(first);
   });
 
-  test("reads back leaves, hashes and receipts, in the order asked", async () => {
-    const store = await open();
+  test("reads back leaves, hashes and receipts, in the order asked", async (context) => {
+    const store = await open(context);
     const last = 2 ** 20 - 1;
     expect(await store.readSize()).toBe(0);
     await store.commit({ start: 0, leaves: [leaf(0), leaf(1, 7), leaf(2, last)] });
@@ -68,8 +72,8 @@ describe.each(Object.keys(STORES))("a %s store", (kind) => {
     expect(await store.readBucket(last, 0, 7, 10)).toEqual(records(2));
   });
 
-  test("lets one of two racing commits move the head, and keeps nothing of the other", async () => {
-    const store = await open();
+  test("lets one of two racing commits move the head, and keeps nothing of the other", async (context) => {
+    const store = await open(context);
     await store.commit({ start: 0, leaves: [leaf(0)] });
     const rivals = [
       [leaf(1, 1), leaf(2)],
@@ -88,8 +92,27 @@ describe.each(Object.keys(STORES))("a %s store", (kind) => {
     expect(await store.readSize()).toBe(3);
   });
 
-  test("finds the newest saved chains within a range", async () => {
-    const store = await open();
+  test("answers empty questions, and holds the largest leaves and awkward text", async (context) => {
+    const store = await open(context);
+    expect(await Promise.all([store.readLeaves([]), store.readHashes([]), store.findReceipts([])])).toEqual([
+      [],
+      [],
+      [],
+    ]);
+    const bytes = Uint8Array.from({ length: 65_535 }, (_, i) => (i * i) % 251);
+    expect(await store.inTurn(() => store.commit({ start: 0, leaves: [{ ...leaf(0, 0), bytes }] }))).toBe(
+      true,
+    );
+    expect(await store.readLeaves([0])).toEqual([bytes]);
+    expect(await store.readBucket(0, 0, 2 ** 40, 1)).toEqual(records(0));
+    const checkpoint = { size: 2 ** 40, note: `o'rigin\\ $1 "x"\n\n— né\n` };
+    await store.saveSigned(checkpoint);
+    expect(await store.readSigned()).toEqual(checkpoint);
+    expect(await store.readEra()).toBe(await store.readEra());
+  });
+
+  test("finds the newest saved chains within a range", async (context) => {
+    const store = await open(context);
     for (const start of [0, 1, 2, 3]) {
       await store.commit({
         start,
@@ -102,8 +125,8 @@ describe.each(Object.keys(STORES))("a %s store", (kind) => {
     expect(await store.readChains(2, 3)).toBeUndefined();
   });
 
-  test("never moves a checkpoint back", async () => {
-    const store = await open();
+  test("never moves a checkpoint back", async (context) => {
+    const store = await open(context);
     expect([await store.readSigned(), await store.readWitnessed()]).toEqual([undefined, undefined]);
     for (const size of [5, 3]) {
       await store.saveSigned({ size, note: `${size}` });
@@ -114,8 +137,8 @@ describe.each(Object.keys(STORES))("a %s store", (kind) => {
     );
   });
 
-  test("keeps each minute's last checkpoint, which may gain cosignatures but is never renewed", async () => {
-    const store = await open();
+  test("keeps each minute's last checkpoint, which may gain cosignatures but is never renewed", async (context) => {
+    const store = await open(context);
     const saves = [
       [2, "2 a", 1],
       [4, "4 a", 1],
