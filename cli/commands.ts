@@ -15,6 +15,7 @@ export const COMMANDS: Record<string, Entry> = {
     summary: "show what an agent did, verified",
     load: () => import("./commands/reconstruct.ts"),
   },
+  view: { summary: "show the same in a local page, live", load: () => import("./commands/view.ts") },
   open: { summary: "read one envelope, offline", load: () => import("./commands/open.ts") },
   outbox: {
     summary: "show or publish a service's waiting receipts",
@@ -54,6 +55,11 @@ export const COMMANDS: Record<string, Entry> = {
     summary: "run or check a log",
     commands: {
       serve: { summary: "run a log", load: () => import("./commands/log-serve.ts") },
+      export: {
+        summary: "publish a log as static files, which are also its backup",
+        load: () => import("./commands/log-export.ts"),
+      },
+      restore: { summary: "rebuild a log from an export", load: () => import("./commands/log-restore.ts") },
       audit: { summary: "replay a log from its tiles", load: () => import("./commands/log-audit.ts") },
       fork: { summary: "check the evidence that a log forked", load: () => import("./commands/log-fork.ts") },
     },

@@ -53,6 +53,10 @@ export function hostOption(): Option {
   return new Option("--host <address>", "the address to listen on").default("127.0.0.1");
 }
 
+export function outputOption(): Option {
+  return new Option("--output <format>", "how events are printed").choices(["text", "json"]).default("text");
+}
+
 /** The closing section of a command's help. */
 export function examples(...lines: string[]): string {
   return `\n${lines.length > 1 ? "Examples" : "Example"}:\n${lines.map((line) => `  ${line}`).join("\n")}`;

@@ -1,21 +1,23 @@
 import { STATUS_CODES } from "node:http";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
+import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { accepts } from "hono/accepts";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { z } from "zod";
-import { type LogApi, LogRefusal, type Refusal } from "../src/client/log-api.ts";
+import { type AppendReply, type LogApi, LogRefusal, type Refusal } from "../src/client/log-api.ts";
 import { appendReplyJson, lookupPageJson } from "../src/client/wire.ts";
 import { toText } from "../src/crypto/bytes.ts";
 import { formatTimestamp, wholeSeconds } from "../src/receipt/timestamp.ts";
 import { parseTilePath } from "../src/tlog/tile.ts";
+import { type Capacity, createCapacity } from "./capacity.ts";
+import { BINARY, FRESH, IMMUTABLE, JSON_TYPE, TEXT } from "./content-headers.ts";
+import type { Traffic } from "./metrics.ts";
 import { readBatch, readCount, readEnvelope, readLookupQuery } from "./requests.ts";
 
-const TEXT = { "content-type": "text/plain; charset=utf-8" };
 const READABLE = { "access-control-allow-origin": "*", "x-content-type-options": "nosniff" };
-const FRESH = { ...READABLE, "cache-control": "no-store" };
-const IMMUTABLE = { ...READABLE, "cache-control": "public, max-age=604800, immutable" };
+const NOTE = { ...TEXT, ...READABLE, ...FRESH };
 const compress = promisify(gzip);
 
 export interface LogAppOptions {
@@ -24,10 +26,13 @@ export interface LogAppOptions {
   api: LogApi;
   /** Hears the cause of each failure that is the log's own, which a client is not told. */
   onProblem?: (problem: unknown) => void;
+  capacity?: Capacity;
+  traffic?: Traffic;
 }
 
-/** The log's HTTP API. It parses and serialises, and leaves every decision to `api`. */
-export function logApp({ url, api, onProblem = console.error }: LogAppOptions): Hono {
+/** The log's HTTP API. It parses and serialises, and leaves every decision to `api`. It is served by `listen`. */
+export function logApp(options: LogAppOptions): Hono {
+  const { url, api, onProblem = console.error, capacity = createCapacity(), traffic } = options;
   // The prefix is cut off here, because the router would read a `:` or a `*` in it as a pattern.
   const prefix = new URL(url).pathname.replace(/\/?$/, "/");
   const app = new Hono({
@@ -37,9 +42,23 @@ export function logApp({ url, api, onProblem = console.error }: LogAppOptions): 
     },
   });
 
+  async function append(envelopes: Uint8Array[]): Promise<AppendReply> {
+    const start = performance.now();
+    const reply = await api.append(envelopes);
+    traffic?.appended(reply, (performance.now() - start) / 1000);
+    return reply;
+  }
+
+  function refuse(c: Context, refusal: Refusal): Response {
+    traffic?.refused(refusal.code);
+    return problem(c, refusal);
+  }
+
   app.post("/entries", async (c) => {
-    const envelope = await readEnvelope(c.req, url);
-    const { results, proof } = await api.append([envelope]);
+    const { envelope, results, proof } = await capacity.upload(node(c).incoming, async (readBody) => {
+      const envelope = await readEnvelope(c.req, readBody, url);
+      return { envelope, ...(await append([envelope])) };
+    });
     const result = results[0] as (typeof results)[number];
     if (!("index" in result)) return problem(c, result);
     const entry = {
@@ -57,44 +76,55 @@ export function logApp({ url, api, onProblem = console.error }: LogAppOptions): 
   });
 
   app.post("/entries/batch", async (c) => {
-    const reply = await api.append(await readBatch(c.req));
+    const reply = await capacity.upload(node(c).incoming, async (readBody) =>
+      append(await readBatch(c.req, readBody)),
+    );
     const isWaiting = !reply.proof && reply.results.some((result) => "index" in result);
     return c.json(z.encode(appendReplyJson, reply) as object, isWaiting ? 202 : 200);
   });
 
-  app.get("/entries", async (c) =>
-    c.json(z.encode(lookupPageJson, await api.lookup(readLookupQuery(c.req))) as object, 200, FRESH),
-  );
+  app.get("/entries", async (c) => {
+    const query = readLookupQuery(c.req);
+    const page = await capacity.download("lookup", node(c).outgoing, async () =>
+      JSON.stringify(z.encode(lookupPageJson, await api.lookup(query))),
+    );
+    return c.body(page, 200, { ...JSON_TYPE, ...READABLE, ...FRESH });
+  });
 
-  app.get("/checkpoint", async (c) => c.body(await api.checkpoint(), 200, { ...TEXT, ...FRESH }));
+  app.get("/checkpoint", async (c) =>
+    c.body(await capacity.download("checkpoint", node(c).outgoing, () => api.checkpoint()), 200, NOTE),
+  );
 
   app.get("/checkpoints", async (c) => {
     const index = readCount(c.req, "covering");
-    const note = await api.checkpointCovering(index);
-    if (note !== undefined) return c.body(note, 200, { ...TEXT, ...FRESH });
-    return problem(c, {
-      status: 404,
-      code: "checkpoint-missing",
-      message: `no witnessed checkpoint holds leaf ${index}`,
-    });
+    const note = await capacity.download(
+      "checkpoint",
+      node(c).outgoing,
+      async () =>
+        (await api.checkpointCovering(index)) ??
+        missing("checkpoint-missing", `no witnessed checkpoint holds leaf ${index}`),
+    );
+    return c.body(note, 200, NOTE);
   });
 
   app.get("/tile/*", async (c) => {
     const tile = parseTilePath(c.req.path.slice(1));
-    const bytes = tile && ((await api.tile(tile)) as Uint8Array<ArrayBuffer> | undefined);
-    if (!bytes) return problem(c, { status: 404, code: "tile-missing", message: "the log has no such tile" });
-    const headers = { "content-type": "application/octet-stream", ...IMMUTABLE };
-    if (tile.level !== "entries") return c.body(bytes, 200, headers);
-    c.header("vary", "accept-encoding");
-    if (accepts(c, { header: "Accept-Encoding", supports: ["gzip"], default: "identity" }) !== "gzip") {
-      return c.body(bytes, 200, headers);
-    }
-    // Most of a leaf is ciphertext, on which a higher level is wasted.
-    return c.body(await compress(bytes, { level: 1 }), 200, { ...headers, "content-encoding": "gzip" });
+    const isBundle = tile?.level === "entries";
+    const isGzipped =
+      isBundle &&
+      accepts(c, { header: "Accept-Encoding", supports: ["gzip"], default: "identity" }) === "gzip";
+    const body = await capacity.download("tile", node(c).outgoing, async () => {
+      const bytes = (tile && (await api.tile(tile))) ?? missing("tile-missing", "the log has no such tile");
+      // Most of a leaf is ciphertext, on which a higher level is wasted.
+      return isGzipped ? compress(bytes, { level: 1 }) : (bytes as Uint8Array<ArrayBuffer>);
+    });
+    if (isBundle) c.header("vary", "accept-encoding");
+    if (isGzipped) c.header("content-encoding", "gzip");
+    return c.body(body, 200, { ...BINARY, ...READABLE, ...IMMUTABLE });
   });
 
   app.notFound((c) =>
-    problem(c, {
+    refuse(c, {
       status: 404,
       code: "not-found",
       message: `the log ${url} has nothing here for this method`,
@@ -103,10 +133,10 @@ export function logApp({ url, api, onProblem = console.error }: LogAppOptions): 
   app.onError((thrown, c) => {
     if (thrown instanceof LogRefusal) {
       if (thrown.cause) onProblem(thrown.cause);
-      return problem(c, thrown);
+      return refuse(c, thrown);
     }
     onProblem(thrown);
-    return problem(c, {
+    return refuse(c, {
       status: 500,
       code: "log-failed",
       message: "the log failed; sending the same again is safe",
@@ -115,14 +145,23 @@ export function logApp({ url, api, onProblem = console.error }: LogAppOptions): 
   return app;
 }
 
+function node(c: Context): HttpBindings {
+  return c.env;
+}
+
+function missing(code: string, message: string): never {
+  throw new LogRefusal({ status: 404, code, message });
+}
+
 /** RFC 9457. */
 function problem(c: Context, { status, code, message, retryAfterMs }: Refusal): Response {
   if (retryAfterMs !== undefined) c.header("retry-after", String(Math.ceil(retryAfterMs / 1000)));
   // The rest of the body was not read, and would be taken for the connection's next request.
-  if (status === 413 || status === 415) c.header("connection", "close");
+  if (status === 413 || status === 415 || code === "upload-too-slow") c.header("connection", "close");
   const body = { type: "about:blank", title: STATUS_CODES[status], status, code, detail: message };
   return c.body(JSON.stringify(body), status as ContentfulStatusCode, {
     "content-type": "application/problem+json",
+    ...READABLE,
     ...FRESH,
   });
 }

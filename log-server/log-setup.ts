@@ -35,7 +35,11 @@ export function describeLog(
 }
 
 /** Binds a new store to the log, or checks that an old one is this log's. Returns the index's bits. */
-export async function claimStore(store: LogStore, key: SigningKey, bits?: number): Promise<number> {
+export async function claimStore(
+  store: LogStore,
+  key: Pick<SigningKey, "kid" | "publicKey">,
+  bits?: number,
+): Promise<number> {
   if (bits !== undefined && !(Number.isInteger(bits) && bits >= MIN_INDEX_BITS && bits <= MAX_INDEX_BITS)) {
     throw new SelloError("usage", `an index has ${MIN_INDEX_BITS} to ${MAX_INDEX_BITS} bits, not ${bits}`);
   }

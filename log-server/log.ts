@@ -7,7 +7,6 @@ import { proveInclusion } from "../src/tlog/merkle.ts";
 import type { Policy } from "../src/tlog/policy.ts";
 import type { Witness } from "../src/tlog/quorum.ts";
 import { bucketOf } from "../src/tlog/reference-index.ts";
-import { encodeTile, TILE_HEIGHT, TILE_WIDTH, tileAt } from "../src/tlog/tile.ts";
 import type { AddCheckpoint } from "../src/tlog/witness-protocol.ts";
 import { admit } from "./admission.ts";
 import { openCheckpointSigner } from "./checkpoint-signer.ts";
@@ -17,9 +16,12 @@ import { startCosigning } from "./cosigning.ts";
 import { claimStore, describeLog } from "./log-setup.ts";
 import { createBucketProver, readPage } from "./lookup.ts";
 import { createQuota, DEFAULT_QUOTA } from "./quota.ts";
+import { batchTooLarge, logBusy, tryLater } from "./refusals.ts";
 import { type Outcome, openSequencer } from "./sequencer.ts";
 import type { LogStore } from "./store/log-store.ts";
+import { readStoredTile } from "./stored-tile.ts";
 import { httpWitness } from "./witness-link.ts";
+import { type WitnessProgress, watchWitnesses } from "./witness-progress.ts";
 import { createWitnessedHead, type Witnessed } from "./witnessed-head.ts";
 
 const QUORUM_WAIT_MS = 5000;
@@ -49,9 +51,22 @@ export interface LogOptions {
   onProblem?: (problem: unknown) => void;
 }
 
+export interface LogStatus {
+  size: number;
+  witnessedSize: number;
+  pendingEnvelopes: number;
+  witnesses: WitnessProgress[];
+}
+
 export interface Log extends LogApi {
   /** Its identity: its canonical URL. */
   url: string;
+  status(): Promise<LogStatus>;
+  /**
+   * Throws whatever keeps this process from taking appends. A missing quorum does not count,
+   * because an auditing witness must be able to reach the log before it cosigns.
+   */
+  checkReady(): Promise<void>;
   /** Refuses further appends, and resolves when those under way are answered. Reading goes on. */
   drain(): Promise<void>;
   /** Drains, and closes the store. */
@@ -72,11 +87,8 @@ export function openLog(options: LogOptions): Promise<Log> {
 async function startLog(options: LogOptions): Promise<Log> {
   const { key, store, policy, registry, quorumWaitMs = QUORUM_WAIT_MS, now = Date.now } = options;
   const { connectWitness = httpWitness, onProblem = () => {} } = options;
-  const witnesses = new Map<Witness, AddCheckpoint>();
-  for (const witness of policy.witnesses) {
-    const addCheckpoint = connectWitness(witness);
-    if (addCheckpoint) witnesses.set(witness, addCheckpoint);
-  }
+  const watched = watchWitnesses(policy.witnesses, connectWitness);
+  const { witnesses } = watched;
   const log = describeLog(key, policy, (witness) => witnesses.has(witness));
   const { url, quorum, auditors } = log;
   const bits = await claimStore(store, key, options.bits);
@@ -155,7 +167,7 @@ async function startLog(options: LogOptions): Promise<Log> {
         pending.envelopes + envelopes.length > MAX_PENDING_ENVELOPES ||
         pending.bytes + bytes > MAX_PENDING_BYTES
       ) {
-        throw tryLater("log-busy", "the log has more to append than it can hold");
+        throw logBusy();
       }
       const reply = append(envelopes, signal);
       pending.envelopes += envelopes.length;
@@ -188,13 +200,20 @@ async function startLog(options: LogOptions): Promise<Log> {
     async tile(tile) {
       requireOpen();
       // Up to the head, and not only as far as is witnessed: an auditor reads before it cosigns.
-      const { level, index, width } = tile;
-      if (width > tileAt(level, index, await store.readSize()).width) return undefined;
-      const positions = Array.from({ length: width }, (_, i) => index * TILE_WIDTH + i);
-      const items = await (level === "entries"
-        ? store.readLeaves(positions)
-        : store.readHashes(positions.map((position) => ({ level: level * TILE_HEIGHT, index: position }))));
-      return encodeTile(tile, items);
+      return readStoredTile(store, tile);
+    },
+    status: async () => ({
+      size: await store.readSize(),
+      witnessedSize: (await head.read())?.size ?? 0,
+      pendingEnvelopes: pending.envelopes,
+      witnesses: watched.progress(),
+    }),
+    async checkReady() {
+      requireOpen(!isDraining);
+      await store.readSize();
+      await registry?.current();
+      const objection = cosigning.standing.objection();
+      if (objection) throw objection;
     },
     drain,
     close() {
@@ -207,13 +226,4 @@ async function startLog(options: LogOptions): Promise<Log> {
       return closing;
     },
   };
-}
-
-export function batchTooLarge(): LogRefusal {
-  const message = `a batch holds at most ${MAX_BATCH_ENVELOPES} envelopes and ${MAX_BATCH_BYTES} bytes; split it`;
-  return new LogRefusal({ status: 413, code: "batch-too-large", message });
-}
-
-function tryLater(code: string, problem: string): LogRefusal {
-  return new LogRefusal({ status: 503, code, message: `${problem}; try again shortly`, retryAfterMs: 1000 });
 }

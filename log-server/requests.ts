@@ -2,19 +2,23 @@ import type { HonoRequest } from "hono";
 import { LogRefusal, type LookupQuery } from "../src/client/log-api.ts";
 import { fromText } from "../src/crypto/bytes.ts";
 import { expected } from "../src/error.ts";
-import { readBounded } from "../src/io/bounded.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_ENVELOPES, MAX_ENVELOPE_BYTES } from "../src/limits.ts";
 import { splitCborSequence } from "../src/receipt/cbor.ts";
 import { parseDecimal } from "../src/tlog/checkpoint.ts";
-import { batchTooLarge } from "./log.ts";
+import type { ReadBody } from "./capacity.ts";
+import { batchTooLarge, malformed } from "./refusals.ts";
 
 /** Room for an envelope in base64url, and for the fields around it. */
 const MAX_JSON_BYTES = 2 * MAX_ENVELOPE_BYTES;
 
 /** One envelope: raw, or in the JSON of the reference implementation, whose `integratedTime` is ignored. */
-export async function readEnvelope(request: HonoRequest, url: string): Promise<Uint8Array> {
+export async function readEnvelope(
+  request: HonoRequest,
+  readBody: ReadBody,
+  url: string,
+): Promise<Uint8Array> {
   const isRaw = requireType(request, ["application/cose", "application/json"]) === "application/cose";
-  const body = await readBody(request, isRaw ? MAX_ENVELOPE_BYTES : MAX_JSON_BYTES);
+  const body = await readBody(isRaw ? MAX_ENVELOPE_BYTES : MAX_JSON_BYTES);
   if (!body) {
     const message = `an envelope has at most ${MAX_ENVELOPE_BYTES} bytes`;
     throw new LogRefusal({ status: 413, code: "envelope-too-large", message });
@@ -38,9 +42,9 @@ export async function readEnvelope(request: HonoRequest, url: string): Promise<U
   });
 }
 
-export async function readBatch(request: HonoRequest): Promise<Uint8Array[]> {
+export async function readBatch(request: HonoRequest, readBody: ReadBody): Promise<Uint8Array[]> {
   requireType(request, ["application/cbor-seq"]);
-  const body = await readBody(request, MAX_BATCH_BYTES);
+  const body = await readBody(MAX_BATCH_BYTES);
   if (!body) throw batchTooLarge();
   const envelopes: Uint8Array[] = [];
   try {
@@ -72,20 +76,4 @@ function requireType(request: HonoRequest, types: readonly string[]): string {
   if (type && types.includes(type)) return type;
   const message = `send this with a Content-Type of ${types.join(" or ")}`;
   throw new LogRefusal({ status: 415, code: "content-type-unsupported", message });
-}
-
-/** Undefined if the body is over the limit. */
-async function readBody(request: HonoRequest, maxBytes: number): Promise<Uint8Array | undefined> {
-  const length = request.header("content-length");
-  try {
-    // Node holds a body to its stated length, and reading it whole costs far less than a web stream.
-    if (length) return Number(length) <= maxBytes ? new Uint8Array(await request.arrayBuffer()) : undefined;
-    return request.raw.body ? await readBounded(request.raw.body, maxBytes) : new Uint8Array();
-  } catch {
-    throw malformed("the body was cut short");
-  }
-}
-
-function malformed(message: string): LogRefusal {
-  return new LogRefusal({ status: 400, code: "request-malformed", message });
 }

@@ -1,38 +1,30 @@
 import { type Command, Option } from "commander";
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
+import { createCapacity } from "../../log-server/capacity.ts";
 import { openLog } from "../../log-server/log.ts";
+import { createLogMetrics } from "../../log-server/metrics.ts";
 import { DEFAULT_QUOTA } from "../../log-server/quota.ts";
 import { openLogStore } from "../../log-server/store/open.ts";
-import { messageOf, SelloError } from "../../src/error.ts";
+import { SelloError } from "../../src/error.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
 import { openRegistry, type RegistryOptions } from "../../src/identity/registry-source.ts";
-import { defaultPath } from "../../src/io/directory.ts";
+import { defaultPath, PATHS } from "../../src/io/directory.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { DEFAULT_INDEX_BITS, MAX_INDEX_BITS, MIN_INDEX_BITS } from "../../src/tlog/leaf.ts";
 import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
-import {
-  dirOption,
-  examples,
-  hostOption,
-  integerFrom,
-  pathOption,
-  portOption,
-  registryOptions,
-  storeOption,
-} from "../options.ts";
-import { untilStopped } from "../serving.ts";
-import { printable } from "../terminal.ts";
+import { dirOption, examples, integerFrom, pathOption, registryOptions, storeOption } from "../options.ts";
+import { addServerOptions, prepareServer, type ServerOptions } from "../server.ts";
 
-interface Options extends RegistryOptions {
+/** Well within the minute after which an append would have to wait for a reading. */
+const REGISTRY_REFRESH_MS = 20_000;
+
+interface Options extends RegistryOptions, ServerOptions {
   logKey?: string;
   store?: string;
   policy?: string;
   open?: boolean;
   bits?: number;
   quota: number;
-  host: string;
-  port: number;
 }
 
 export function define(command: Command): void {
@@ -60,8 +52,6 @@ export function define(command: Command): void {
       `for a new log: its index has 2^bits buckets (default: ${DEFAULT_INDEX_BITS})`,
       integerFrom(MIN_INDEX_BITS, MAX_INDEX_BITS),
     )
-    .addOption(hostOption())
-    .addOption(portOption(7300))
     .addOption(dirOption())
     .addHelpText(
       "after",
@@ -71,32 +61,40 @@ export function define(command: Command): void {
       ),
     )
     .action(serve);
+  addServerOptions(command, 7300, "SELLO_LOG");
 }
 
-async function serve(options: Options): Promise<void> {
-  const { dir, bits, quota } = options;
+async function serve(options: Options, command: Command): Promise<void> {
+  const { dir, bits, quota, open } = options;
+  // A stray variable must never turn a log that checks signatures into one that does not.
+  const hasRegistry = options.registry || options.rootPub || process.env[PATHS.registry.variable];
+  if (open && hasRegistry && command.getOptionValueSource("open") === "env")
+    throw new SelloError("usage", "SELLO_LOG_OPEN is set, but a registry is given too; drop one of them");
+  const { events, run } = await prepareServer(options);
+  const onProblem = events.problem;
   const key = await readSigningKey(options.logKey ?? defaultPath("logKey", dir), "log");
   const policy = await readPolicy(options.policy ?? defaultPath("policy", dir));
-  const registry = options.open ? undefined : await openRegistry(options);
+  const registry = open ? undefined : await openRegistry({ ...options, onFailure: onProblem });
   const store = await openLogStore(options.store ?? defaultPath("logStore", dir));
   const log = await openLog({ key, store, policy, registry, bits, quota, onProblem });
+  const reload = async (): Promise<void> => void (await registry?.current(0));
+  const refreshing = setInterval(() => reload().catch(onProblem), REGISTRY_REFRESH_MS);
+  const capacity = createCapacity();
+  const traffic = createLogMetrics(log, capacity);
   try {
-    const listener = await listen(logApp({ url: log.url, api: log, onProblem }), options);
-    const endpoint = `${listener.url}${new URL(log.url).pathname.replace(/\/$/, "")}`;
-    const stopped = untilStopped(endpoint);
-    console.log(`${registry ? "log" : "open log"} ${log.url}, listening on ${endpoint}`);
-    console.log(`vkey ${formatVkey(noteKey(key.kid, "log", key.publicKey))}`);
-    await stopped;
-    // Auditors read tiles for the appends under way, so those are answered before listening stops.
-    await log.drain();
-    await listener.close();
+    await run({
+      app: logApp({ url: log.url, api: log, onProblem, capacity, traffic }),
+      title: `${registry ? "log" : "open log"} ${log.url}`,
+      vkey: formatVkey(noteKey(key.kid, "log", key.publicKey)),
+      path: new URL(log.url).pathname.replace(/\/$/, ""),
+      checkReady: log.checkReady,
+      metrics: traffic.text,
+      reload,
+      // Auditors read tiles for the appends under way, so those are answered before listening stops.
+      drain: log.drain,
+    });
   } finally {
+    clearInterval(refreshing);
     await log.close();
   }
-}
-
-function onProblem(problem: unknown): void {
-  console.error(
-    printable(`${messageOf(problem)}${problem instanceof SelloError ? ` [${problem.code}]` : ""}`),
-  );
 }

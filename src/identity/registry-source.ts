@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { equalBytes } from "../crypto/bytes.ts";
 import { messageOf, SelloError } from "../error.ts";
 import { defaultPaths } from "../io/directory.ts";
@@ -16,6 +17,8 @@ import {
 /** The protocol's bound on the age of a cached registry. */
 export const MAX_REGISTRY_AGE_MS = 24 * 60 * 60 * 1000;
 const REFRESH_MS = 60_000;
+/** How long one reading may hold up callers that have a good copy to go on with. */
+const PATIENCE_MS = 2000;
 const MAX_SIGNATURE_BYTES = 1024;
 
 export interface RegistryOptions {
@@ -24,12 +27,15 @@ export interface RegistryOptions {
   registry?: readonly string[];
   /** The public key files of the trust roots. Any one of them may sign any of the registries. */
   rootPub?: readonly string[];
+  /** Hears of each reading that fails while an earlier copy is held. */
+  onFailure?: (failure: unknown) => void;
 }
 
 export interface RegistrySource {
   /**
    * The registry, read again if it was last tried more than `maxAgeMs` ago (a minute by default).
-   * If that fails, the last good copy serves until it is 24 hours old, and then this throws.
+   * If that fails, the last good copy serves until it is 24 hours old, and then this throws. It also
+   * serves while a reading hangs, except that a `maxAgeMs` of 0 always waits for the outcome.
    */
   current(maxAgeMs?: number): Promise<Registry>;
 }
@@ -49,6 +55,7 @@ export async function openRegistry({
   dir,
   registry,
   rootPub,
+  onFailure,
 }: RegistryOptions = {}): Promise<RegistrySource> {
   const rootFiles = rootPub ?? defaultPaths("rootPub", dir);
   const roots = await Promise.all(
@@ -59,7 +66,7 @@ export async function openRegistry({
   let held: Copy | undefined;
   let failure: unknown;
   let triedAt = 0;
-  let reading: Promise<void> | undefined;
+  let reading: { done: Promise<void>; late: Promise<void> } | undefined;
 
   async function read(): Promise<void> {
     failure = undefined;
@@ -85,13 +92,20 @@ export async function openRegistry({
     }
     triedAt = Date.now();
     reading = undefined;
+    if (failure && held) onFailure?.(failure);
+  }
+
+  function hasGoodCopy(): boolean {
+    return held !== undefined && Date.now() - held.readAt <= MAX_REGISTRY_AGE_MS;
   }
 
   async function current(maxAgeMs = REFRESH_MS): Promise<Registry> {
-    if (Math.abs(Date.now() - triedAt) >= maxAgeMs) reading ??= read();
-    await reading;
+    if (Math.abs(Date.now() - triedAt) >= maxAgeMs) {
+      reading ??= { done: read(), late: setTimeout(PATIENCE_MS, undefined, { ref: false }) };
+      await (maxAgeMs > 0 && hasGoodCopy() ? Promise.race([reading.done, reading.late]) : reading.done);
+    }
     if (!held) throw failure;
-    if (Date.now() - held.readAt <= MAX_REGISTRY_AGE_MS) return held.registry;
+    if (hasGoodCopy()) return held.registry;
     const cause = failure ? messageOf(failure) : "a cache keeps serving an old copy";
     throw new SelloError("registry-stale", `the newest copy of the registry is over 24 hours old: ${cause}`);
   }

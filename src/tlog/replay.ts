@@ -84,6 +84,20 @@ export class Replay {
     return joinBytes([state, sha256(state)]);
   }
 
+  /**
+   * Goes on from the end of a batch that the caller holds, and counts receipts from there.
+   *
+   * @param index The replay keeps this up to date.
+   */
+  static from(frontier: Frontier, index: IndexTree, time: number): Replay {
+    const replay = new Replay();
+    Object.assign(replay.frontier, { size: frontier.size, hashes: [...frontier.hashes] });
+    replay.#index = index;
+    replay.#time = time;
+    replay.#endsWithIndex = frontier.size > 0;
+    return replay;
+  }
+
   /** The inverse of `snapshot`. Damaged bytes give undefined, lest an honest log be blamed for them. */
   static restore(snapshot: Uint8Array): Replay | undefined {
     const state = snapshot.subarray(0, -HASH_BYTES);
