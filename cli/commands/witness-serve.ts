@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { listen } from "../../log-server/listen.ts";
 import { witnessApp } from "../../log-server/witness/app.ts";
 import { openWitnessStore } from "../../log-server/witness/open-store.ts";
 import { createWitness } from "../../log-server/witness/witness.ts";
@@ -11,18 +10,16 @@ import { defaultPath } from "../../src/io/directory.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
 import type { Quorum } from "../../src/tlog/quorum.ts";
-import { dirOption, examples, hostOption, pathOption, portOption, storeOption } from "../options.ts";
-import { untilStopped } from "../serving.ts";
-import { counted, printable } from "../terminal.ts";
+import { dirOption, examples, pathOption, storeOption } from "../options.ts";
+import { addServerOptions, prepareServer, type ServerOptions } from "../server.ts";
+import { counted } from "../terminal.ts";
 
-interface Options {
+interface Options extends ServerOptions {
   dir?: string;
   witnessKey?: string;
   store?: string;
   policy?: string;
   audit?: boolean;
-  host: string;
-  port: number;
 }
 
 export function define(command: Command): void {
@@ -34,8 +31,6 @@ export function define(command: Command): void {
     .addOption(pathOption("witnessKey", "the witness's private key"))
     .addOption(storeOption("witnessStore", "where it remembers what it cosigned"))
     .addOption(pathOption("policy", "the logs that it serves, and their endpoints"))
-    .addOption(hostOption())
-    .addOption(portOption(7380))
     .addOption(dirOption())
     .addHelpText(
       "after",
@@ -45,9 +40,11 @@ export function define(command: Command): void {
       ),
     )
     .action(serve);
+  addServerOptions(command, 7380, "SELLO_WITNESS");
 }
 
 async function serve({ dir, audit, ...options }: Options): Promise<void> {
+  const { events, run } = await prepareServer(options);
   const key = await readSigningKey(options.witnessKey ?? defaultPath("witnessKey", dir), "witness");
   const vkey = formatVkey(noteKey(key.kid, "witness", key.publicKey));
   const policyPath = options.policy ?? defaultPath("policy", dir);
@@ -64,18 +61,12 @@ async function serve({ dir, audit, ...options }: Options): Promise<void> {
     store,
     audit: audit ? httpLog : undefined,
     onRefusal: ({ url }, { code, message }) =>
-      console.error(printable(`not cosigning ${url}: ${message} [${code}]`)),
+      events.problem(new SelloError(code, `not cosigning ${url}: ${message}`)),
   });
   try {
     await witness.ready;
-    const listener = await listen(witnessApp(witness), options);
-    const stopped = untilStopped(listener.url);
-    console.log(
-      `${audit ? "auditing witness" : "witness"} of ${counted(logs.length, "log")}, listening on ${listener.url}`,
-    );
-    console.log(`vkey ${vkey}`);
-    await stopped;
-    await listener.close();
+    const title = `${audit ? "auditing witness" : "witness"} of ${counted(logs.length, "log")}`;
+    await run({ app: witnessApp(witness), title, vkey });
   } finally {
     await witness.close();
     await store.close();
