@@ -43,7 +43,7 @@ export async function openCheckpointSigner(key: SigningKey, store: LogStore): Pr
     if (!stored || stored.note === last.note) return;
     const theirs = openStored(stored);
     if (theirs.size < last.size) return;
-    if (!(await holdsTree(store, last, theirs))) throw notExtending(theirs.size);
+    if (!(await holdsTree(store, last, theirs))) throw notExtending(await store.readSize(), theirs.size);
     last = theirs;
   }
 
@@ -67,8 +67,8 @@ export async function openCheckpointSigner(key: SigningKey, store: LogStore): Pr
     return { size, root: frontierRoot(frontier) };
   }
 
-  function notExtending(size: number): Error {
-    return storeDamaged(`its ${size} leaves do not extend the ${last.size} that the log has signed`);
+  function notExtending(size: number, signed = last.size): Error {
+    return storeDamaged(`its ${size} leaves do not extend the ${signed} that the log has signed`);
   }
 
   function sign({ size, root }: TreeHead): SignedHead {
