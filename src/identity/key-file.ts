@@ -87,7 +87,7 @@ export async function readKeyFile(path: string, role: Role): Promise<KeyFile> {
   try {
     if (!text.includes("-----BEGIN")) return { ...JSON.parse(text.trim()) };
     // OpenSSL refuses a key that is indented, as one copied from a YAML file is.
-    const pem = text.replace(/^[ \t]+/gm, "");
+    const pem = text.replaceAll("\r", "\n").replace(/^\s+/gm, "");
     return (pem.includes("PRIVATE KEY") ? createPrivateKey(pem) : createPublicKey(pem)).export({
       format: "jwk",
     });

@@ -87,7 +87,8 @@ export function parseRegistry(bytes: Uint8Array, source: string): Registry {
     revoked: new Map(
       byKid(revoked).map(([kid, { revoked_at: text }]) => {
         const time = typeof text === "string" ? parseTimestamp(text) : undefined;
-        if (time === undefined) throw invalid(`gives ${kid} no revoked_at in RFC 3339 UTC`);
+        if (time === undefined)
+          throw invalid(`gives ${kid} no revoked_at in RFC 3339 UTC, such as 2027-01-31T09:30:00Z`);
         return [kid, time];
       }),
     ),

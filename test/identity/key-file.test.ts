@@ -62,6 +62,7 @@ test("a private key is never saved under a public key's name", async () => {
 test.for([
   ["as written", pem],
   ["with CRLF and a byte order mark", `\ufeff${pem.replaceAll("\n", "\r\n")}`],
+  ["with CR alone", pem.replaceAll("\n", "\r")],
   ["between blank lines", `\n\n${pem}\n\n`],
   ["without its last newline", pem.trim()],
   ["indented", pem.replace(/^/gm, "  ")],
