@@ -55,3 +55,14 @@ export async function claimStore(
   }
   return held.bits;
 }
+
+/** A restore records its checkpoint first and its last leaf last, so this is how an unfinished one looks. */
+export async function requireWhole(store: LogStore): Promise<void> {
+  const signed = (await store.readSigned())?.size ?? 0;
+  const size = await store.readSize();
+  if (size >= signed) return;
+  throw new SelloError(
+    "store-damaged",
+    `the store has ${size} of the ${signed} leaves that the log has signed; it lost some, or a restore did not finish. Run "sello log restore"`,
+  );
+}

@@ -13,7 +13,7 @@ import { openCheckpointSigner } from "./checkpoint-signer.ts";
 import { clearBatch } from "./clearance.ts";
 import { createClockGuard } from "./clock-guard.ts";
 import { startCosigning } from "./cosigning.ts";
-import { claimStore, describeLog } from "./log-setup.ts";
+import { claimStore, describeLog, requireWhole } from "./log-setup.ts";
 import { createBucketProver, readPage } from "./lookup.ts";
 import { createQuota, DEFAULT_QUOTA } from "./quota.ts";
 import { batchTooLarge, logBusy, tryLater } from "./refusals.ts";
@@ -92,6 +92,7 @@ async function startLog(options: LogOptions): Promise<Log> {
   const log = describeLog(key, policy, (witness) => witnesses.has(witness));
   const { url, quorum, auditors } = log;
   const bits = await claimStore(store, key, options.bits);
+  await requireWhole(store);
   const admission = { url, bits, registry, quota: createQuota(options.quota ?? DEFAULT_QUOTA) };
   const stop = new AbortController();
   const stopped = stop.signal;

@@ -29,7 +29,15 @@ export interface ExportOptions {
 }
 
 /** Brings the destination up to the store's newest witnessed checkpoint. Returns its size before and after. */
-export async function exportLog(options: ExportOptions): Promise<{ from: number; size: number }> {
+export function exportLog(options: ExportOptions): Promise<{ from: number; size: number }> {
+  return exportStages(options).catch((thrown) => {
+    // The only tiles that an export reads are the store's.
+    if (!(thrown instanceof SelloError && thrown.code === "tiles-inconsistent")) throw thrown;
+    throw storeDamaged("its leaves do not hash to the checkpoint that was witnessed");
+  });
+}
+
+async function exportStages(options: ExportOptions): Promise<{ from: number; size: number }> {
   const { store, key, destination, stageLeaves = STAGE_LEAVES, signal, onProgress } = options;
   // The destination is read first, so that what another exporter has put there is in the store's answer.
   let held = await claimDestination(destination, key);
