@@ -76,7 +76,7 @@ export async function measurePostgres(entries = 120_000): Promise<Row[]> {
   }
 }
 
-async function register(dir: string): Promise<SigningKey> {
+export async function register(dir: string): Promise<SigningKey> {
   const [root, service] = [join(dir, "root.key.json"), join(dir, "service.key.json")];
   await writeKeyFiles(root, generateKey("root", {}));
   await writeKeyFiles(service, generateKey("service", { service: "pay.example" }));
@@ -91,7 +91,7 @@ async function register(dir: string): Promise<SigningKey> {
 }
 
 /** Each has a reference of its own, which makes the most work for the index. */
-function makeBatch(key: SigningKey): Uint8Array[] {
+export function makeBatch(key: SigningKey): Uint8Array[] {
   const make = (payloadBytes: number): Uint8Array =>
     signEnvelope(
       encodeHeader({ kid: utf8(key.kid), tokenReference: randomBytes(32), logUrl: LOG_URL }),
@@ -102,12 +102,17 @@ function makeBatch(key: SigningKey): Uint8Array[] {
   return Array.from({ length: BATCH }, () => make(payloadBytes));
 }
 
-async function appendRate(
+function appendRate(dir: string, store: string, processes: number, batches: Uint8Array[][]): Promise<number> {
+  return withLogs(dir, store, processes, (endpoints, log) => timeWriters(endpoints, log, batches));
+}
+
+/** Runs log processes on one store, and their witnesses, for as long as `use` takes. `pid` is the last log's. */
+export async function withLogs<T>(
   dir: string,
   store: string,
   processes: number,
-  batches: Uint8Array[][],
-): Promise<number> {
+  use: (endpoints: string[], log: TrustedLog, pid: number) => Promise<T>,
+): Promise<T> {
   const run = mkdtempSync(join(dir, "run-"));
   const policy = join(run, "log.policy");
   const children: { child: ChildProcess; exited: Promise<unknown> }[] = [];
@@ -139,7 +144,7 @@ async function appendRate(
     const endpoints = await Promise.all(
       Array.from({ length: processes }, () => serve("log", "log", "--store", store, "--quota", "1000000000")),
     );
-    return await timeWriters(endpoints, parsePolicy(text).logs[0] as TrustedLog, batches);
+    return await use(endpoints, parsePolicy(text).logs[0] as TrustedLog, children[0]?.child.pid as number);
   } finally {
     for (const { child, exited } of children) {
       child.kill();
@@ -148,7 +153,11 @@ async function appendRate(
   }
 }
 
-async function timeWriters(endpoints: string[], log: TrustedLog, batches: Uint8Array[][]): Promise<number> {
+export async function timeWriters(
+  endpoints: string[],
+  log: TrustedLog,
+  batches: Uint8Array[][],
+): Promise<number> {
   await Promise.all(endpoints.map((endpoint) => httpLog({ endpoint }).checkpoint()));
   const next = batches.values();
   const start = performance.now();
