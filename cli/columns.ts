@@ -25,7 +25,7 @@ export function wrapped(text: string, columns: number, indent = "    "): string[
   let [line, width] = ["", 0];
   for (const word of text.split(/(?<=\S)(?= )/)) {
     for (const piece of widthOf(word) + indent.length > columns ? word : [word]) {
-      const fits = width + widthOf(piece) <= columns || line.trim() === "";
+      const fits = width + widthOf(piece) <= columns;
       if (!fits) lines.push(line.trimEnd());
       line = fits ? line + piece : indent + piece.trimStart();
       width = fits ? width + widthOf(piece) : widthOf(line);

@@ -16,6 +16,13 @@ export const COMMANDS: Record<string, Entry> = {
     load: () => import("./commands/reconstruct.ts"),
   },
   view: { summary: "show the same in a local page, live", load: () => import("./commands/view.ts") },
+  evidence: {
+    summary: "prove chosen receipts to someone else",
+    load: () => import("./commands/evidence.ts"),
+  },
+  verify: { summary: "check an evidence file, offline", load: () => import("./commands/verify.ts") },
+  match: { summary: "compare an input or output with a receipt", load: () => import("./commands/match.ts") },
+  doctor: { summary: "check a set-up, and say how to mend it", load: () => import("./commands/doctor.ts") },
   open: { summary: "read one envelope, offline", load: () => import("./commands/open.ts") },
   outbox: {
     summary: "show or publish a service's waiting receipts",
@@ -61,7 +68,6 @@ export const COMMANDS: Record<string, Entry> = {
       },
       restore: { summary: "rebuild a log from an export", load: () => import("./commands/log-restore.ts") },
       audit: { summary: "replay a log from its tiles", load: () => import("./commands/log-audit.ts") },
-      fork: { summary: "check the evidence that a log forked", load: () => import("./commands/log-fork.ts") },
     },
   },
   witness: {

@@ -81,18 +81,24 @@ function cellsOf({ timestamp, agent = "", service, actionType, status }: AgentEv
 }
 
 /** Same-second activity is ordinary for a busy agent, so it is only counted at the end. */
-function notesOf({ outcome, count, flags, integratedTime }: AgentEvent): string {
+function notesOf({ outcome, count, flags, timestamp, integratedTime }: AgentEvent): string {
+  const lag = (): string => roughly(Math.abs(Date.parse(integratedTime) - Date.parse(timestamp)));
   return [
     count > 1 && `${count} calls`,
     outcome && OUTCOMES[outcome],
-    ...flags.map((flag: string) =>
-      flag.includes("clock")
-        ? `logged ${toSeconds(integratedTime)}`
-        : flag !== "same-second" && flag.replaceAll("-", " "),
-    ),
+    flags.includes("replayed") && "replayed",
+    flags.includes("logged-late") && `logged ${lag()} late`,
+    flags.includes("clock-ahead") && `clock ${lag()} ahead`,
+    flags.includes("unknown-token") && "unknown token",
   ]
     .filter(Boolean)
     .join(", ");
+}
+
+function roughly(ms: number): string {
+  const minutes = Math.round(ms / 60_000);
+  if (minutes < 120) return `${minutes} min`;
+  return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h` : `${Math.round(minutes / (24 * 60))} days`;
 }
 
 /** What was rejected or found. No filter touches these. */

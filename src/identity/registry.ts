@@ -163,7 +163,7 @@ function parseJson(bytes: Uint8Array, invalid: (problem: string) => SelloError):
 }
 
 /** A name that one object has twice, in text that is valid JSON. */
-function repeatedName(text: string): string | undefined {
+export function repeatedName(text: string): string | undefined {
   const open: (Set<string> | undefined)[] = [];
   for (let at = 0, start = 0, end = 0; at < text.length; at++) {
     if (text[at] === "{") open.push(undefined);

@@ -339,7 +339,7 @@ describe("a log that goes back on its word", () => {
 
     const evidence = forked.findings[0].evidence as string;
     writeFileSync(join(dir, "log.policy"), policy.text);
-    expect(await sello(["log", "fork", evidence, "--dir", dir])).toMatchObject({
+    expect(await sello(["verify", evidence, "--dir", dir])).toMatchObject({
       code: 3,
       stdout: expect.stringContaining("two histories"),
     });

@@ -1,0 +1,28 @@
+import type { Option } from "commander";
+import { loadRegistry } from "../src/identity/registry-source.ts";
+import { readBytes } from "../src/io/files.ts";
+import { MAX_EVIDENCE_BYTES } from "../src/limits.ts";
+import { type EvidenceReport, verifyEvidence } from "../src/owner/evidence/verify.ts";
+import { readOwnerPolicy } from "../src/owner/settings.ts";
+import { dirOption, pathOption, registryOptions } from "./options.ts";
+
+// What the commands that take an evidence file share.
+
+export interface VerifierFlags {
+  policy?: string;
+  registry?: string[];
+  rootPub?: string[];
+  dir?: string;
+}
+
+export function verifierOptions(): Option[] {
+  return [pathOption("policy", "the logs and witnesses that you trust"), ...registryOptions(), dirOption()];
+}
+
+export function readEvidenceFile(path: string): Promise<Uint8Array> {
+  return readBytes(path, { what: "evidence", maxBytes: MAX_EVIDENCE_BYTES });
+}
+
+export async function verifyUnder(flags: VerifierFlags, file: Uint8Array): Promise<EvidenceReport> {
+  return verifyEvidence(file, { policy: await readOwnerPolicy(flags), registry: await loadRegistry(flags) });
+}
