@@ -48,6 +48,7 @@ function eventOf(
   if (calls.some((copies) => groupBy(copies, ({ log }) => log).length < copies.length))
     flags.push("replayed");
   const integratedTime = receipts.reduce((first, next) => Math.min(first, next.integratedTime), Infinity);
+  const lastTime = receipts.reduce((last, next) => Math.max(last, next.integratedTime), 0);
   if (timestamp - integratedTime > MAX_CLOCK_SKEW_MS) flags.push("clock-ahead");
   if (integratedTime - timestamp > LATE_MS) flags.push("logged-late");
   if (agents.size > 0 && !agents.has(tokenReference)) flags.push("unknown-token");
@@ -60,6 +61,7 @@ function eventOf(
     ...(outcome && { outcome }),
     timestamp: formatTimestamp(timestamp),
     integratedTime: formatTimestamp(integratedTime),
+    ...(lastTime > integratedTime && { lastIntegratedTime: formatTimestamp(lastTime) }),
     inputHash,
     outputHash,
     count: Math.max(1, calls.filter(([{ call }]) => call).length),

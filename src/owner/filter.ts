@@ -41,9 +41,11 @@ export function eventFilter(filter: EventFilter): Test {
     return (event) => any.some((test) => test(event));
   });
   if (since > -Infinity || until < Infinity) {
-    tests.push(({ timestamp, integratedTime }) => {
+    tests.push(({ timestamp, integratedTime, lastIntegratedTime }) => {
       const [claimed, logged] = [Date.parse(timestamp), Date.parse(integratedTime)];
-      return Math.max(claimed, logged) >= since && Math.min(claimed, logged) < until;
+      // A new call could be dated to join an old event.
+      const last = lastIntegratedTime ? Date.parse(lastIntegratedTime) : logged;
+      return Math.max(claimed, last) >= since && Math.min(claimed, logged) < until;
     });
   }
   return (event) => tests.every((test) => test(event));

@@ -32,6 +32,8 @@ export interface AgentEvent {
   timestamp: string;
   /** When a log first took one of its receipts, by that log's clock. */
   integratedTime: string;
+  /** When a log took the last of them, if that was later. */
+  lastIntegratedTime?: string;
   inputHash: string;
   outputHash: string;
   /** How many distinct calls the service claims in it. */

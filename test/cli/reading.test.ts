@@ -6,7 +6,9 @@ import { type ReadingOptions, reportPrinter } from "../../cli/reading.ts";
 import { type EventFilter, eventFilter } from "../../src/owner/filter.ts";
 import type { Report } from "../../src/owner/report.ts";
 import { setUp } from "../evidence/directory.ts";
+import { handmadeLog } from "../support/handmade-log.ts";
 import { startProgram } from "../support/processes.ts";
+import { cast } from "../support/trails.ts";
 import { at, event, GAP, NOON, reportOf } from "./long-trail.ts";
 
 afterEach(() => {
@@ -56,6 +58,21 @@ describe("a filter", () => {
       expect(passes(event(5, { timestamp: at(claimed) }))).toBe(true);
     expect(passes(event(500, { timestamp: at(-500) }))).toBe(true);
     expect(passes(event(500))).toBe(false);
+  });
+
+  test("shows a new call that was dated to join an old event", async () => {
+    const [who, log] = [cast(), handmadeLog()];
+    const timestamp = Date.now() - 86_400_000;
+    for (const [seq, time] of [
+      [1, timestamp],
+      [2, Date.now()],
+    ]) {
+      const fields = { "sello.stream": new Uint8Array(8), "sello.seq": seq };
+      log.add(await who.receipt("pay", { timestamp, fields }), who.reference, time);
+    }
+    log.commit();
+    const { events } = await who.report(await log.serve());
+    expect(events.filter(eventFilter({ since: Date.now() - 3_600_000 }))).toMatchObject([{ count: 2 }]);
   });
 
   test("is refused if its window is empty", () => {
