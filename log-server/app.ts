@@ -9,11 +9,13 @@ import { z } from "zod";
 import { type AppendReply, type LogApi, LogRefusal, type Refusal } from "../src/client/log-api.ts";
 import { appendReplyJson, lookupPageJson } from "../src/client/wire.ts";
 import { toText } from "../src/crypto/bytes.ts";
+import { SelloError } from "../src/error.ts";
 import { formatTimestamp, wholeSeconds } from "../src/receipt/timestamp.ts";
 import { parseTilePath } from "../src/tlog/tile.ts";
 import { type Capacity, createCapacity } from "./capacity.ts";
 import { BINARY, FRESH, IMMUTABLE, JSON_TYPE, TEXT } from "./content-headers.ts";
 import type { Traffic } from "./metrics.ts";
+import { tryLater } from "./refusals.ts";
 import { readBatch, readCount, readEnvelope, readLookupQuery } from "./requests.ts";
 
 const READABLE = { "access-control-allow-origin": "*", "x-content-type-options": "nosniff" };
@@ -136,6 +138,8 @@ export function logApp(options: LogAppOptions): Hono {
       return refuse(c, thrown);
     }
     onProblem(thrown);
+    if (thrown instanceof SelloError && thrown.code === "store-unavailable")
+      return refuse(c, tryLater(thrown.code, "the log cannot use its store"));
     return refuse(c, {
       status: 500,
       code: "log-failed",

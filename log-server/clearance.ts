@@ -1,6 +1,6 @@
-import { LogRefusal } from "../src/client/log-api.ts";
 import type { ClockGuard } from "./clock-guard.ts";
 import type { Cosigning } from "./cosigning.ts";
+import { tryLater } from "./refusals.ts";
 import type { LogStore } from "./store/log-store.ts";
 import type { WitnessedHead } from "./witnessed-head.ts";
 
@@ -40,13 +40,9 @@ export async function clearBatch(options: ClearanceOptions): Promise<number> {
   // The operator has heard an objection already, with details that are not for a client.
   const objection = standing.objection();
   if (objection)
-    throw refusal(objection.code, "the log has stopped, because its store is damaged or out of date");
+    throw tryLater(objection.code, "the log has stopped, because its store is damaged or out of date");
   const [code, problem] = REFUSALS[found];
-  const refused = refusal(code, problem);
+  const refused = tryLater(code, problem);
   onProblem(refused);
   throw refused;
-}
-
-function refusal(code: string, problem: string): LogRefusal {
-  return new LogRefusal({ status: 503, code, message: `${problem}; try again later`, retryAfterMs: 1000 });
 }

@@ -28,6 +28,7 @@ async function writtenLog(location: string, { isTailSigned = false } = {}) {
   const signed = await store.readSigned();
   if (!isTailSigned) vi.spyOn(store, "saveSigned").mockRejectedValue(new Error("killed"));
   await log.append(envelopes(5));
+  if (isTailSigned) await expect.poll(() => store.readSigned(), PATIENT).toMatchObject({ size: 314 });
   await log.close();
   const batches: Batch[] = commits.mock.calls.map(([batch]) => batch);
   const reopen = async () => parts.open({ store: await openLogStore(location) });

@@ -44,9 +44,12 @@ test("the OpenAPI file has the app's routes, and no others", async () => {
 
 test("the log gives each answer that the OpenAPI file lists, in the form that it states", async () => {
   const { open, witnesses, honest, store } = rig();
-  Object.assign(witnesses, { w1: DOWN, w2: DOWN });
+  // They tell the new log that it has no past, and then go down before its first checkpoint.
+  for (const name of ["w1", "w2"])
+    witnesses[name] = (request) => (request.includes("/api\n0\n") ? honest[name](request) : DOWN());
   const registry = { current: async () => withKey(EMPTY_REGISTRY, "service.test", SERVICE_KEY) };
   const log = await open({ registry, quota: 2, quorumWaitMs: 50 });
+  await expect.poll(() => store.readSigned(), { timeout: 30_000 }).toBeDefined();
   const { endpoint } = await serveApi(LOG_URL, log, () => {});
   const seen = new Set<string>();
 

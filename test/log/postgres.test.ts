@@ -8,6 +8,7 @@ import { randomBytes } from "../../src/crypto/primitives.ts";
 import { generateKey, writeKeyFiles } from "../../src/identity/key-file.ts";
 import { formatVkey } from "../../src/tlog/note-key.ts";
 import { startRelay } from "../faults/relay.ts";
+import { serveApi } from "../support/logs.ts";
 import { sharedCluster } from "../support/postgres.ts";
 import { sello, startSello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
@@ -91,6 +92,8 @@ test("dropped connections and a statement that times out cost a retry, and nothi
     code: "store-unavailable",
     cause: { code: "57014" },
   });
+  const { client } = await serveApi(log.url, log, () => {});
+  await expect(client.append([b])).rejects.toMatchObject({ status: 503, code: "store-unavailable" });
   await sql("DROP FUNCTION late CASCADE");
   expect(await publish(log, trusted, [envelope(), b])).toMatchObject([{ index: 5 }, { index: 6 }]);
 });

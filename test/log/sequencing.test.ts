@@ -117,11 +117,14 @@ test.each(["running", "down", "without witnesses"])(
   async (when) => {
     const { open, clock, store, witnesses, codes } = rig();
     let log = await open({ quorumWaitMs: 200 });
+    await vi.waitFor(() => log.checkpoint(), PATIENT);
     await log.append([envelope()]);
     clock.logLead = 86_400_000;
     if (when === "down") log = await log.close().then(() => open({ quorumWaitMs: 200 }));
     if (when === "without witnesses") Object.assign(witnesses, { w1: DOWN, w2: DOWN, w3: DOWN });
-    await expect(log.append([envelope()])).rejects.toMatchObject({ status: 503, code: "clock-ahead" });
+    const refused = () =>
+      expect(log.append([envelope()])).rejects.toMatchObject({ status: 503, code: "clock-ahead" });
+    await vi.waitFor(refused, PATIENT);
     expect([await store.readSize(), codes().at(-1)]).toEqual([3, "clock-ahead"]);
     clock.logLead = 30_000;
     expect((await log.append([envelope()])).results).toEqual([{ index: 3, time: START + 30_000 }]);
@@ -178,6 +181,7 @@ test("a store opens only under its own origin, key and bits", async () => {
 test("nothing is signed over a store that contradicts its index or its last checkpoint", async () => {
   const { open, store } = rig();
   const log = await open({ quorumWaitMs: 100 });
+  await vi.waitFor(() => log.checkpoint(), PATIENT);
   await log.append(envelopes(2));
   await expect.poll(async () => (await store.readSigned()).size, PATIENT).toBe(4);
   await expect(open({ store: { ...store, readRecords: async () => [] } })).rejects.toMatchObject({

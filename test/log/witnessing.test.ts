@@ -49,6 +49,7 @@ test("a silent witness delays nothing, is sent one request, and has its late cos
 test("without a quorum the log stores, shows only the older witnessed tree, and catches up unasked", async () => {
   const { open, witnesses, honest, trusted, codes } = rig();
   const log = await open({ quorumWaitMs: 100 });
+  await vi.waitFor(() => log.checkpoint(), PATIENT);
   const reference = randomBytes(32);
   await log.append([envelope({ reference })]);
   await expect.poll(() => log.checkpoint(), PATIENT).toContain("\n3\n");
