@@ -35,3 +35,13 @@ export class Denied extends SelloError {
     super(code, message);
   }
 }
+
+/** What an author's `authorize` returns. */
+export type Verdict = boolean | Promise<boolean>;
+
+/** Only `true` allows: a rule such as `claims.scope?.includes("write")` gives undefined for the very token that it should stop. */
+export async function denyUnlessTrue(verdict: Verdict): Promise<void> {
+  const given: unknown = await verdict;
+  if (given === true) return;
+  throw new Denied(given === false ? undefined : `the service's "authorize" did not return true`);
+}

@@ -114,6 +114,14 @@ describe.each(BINDINGS)("%s", (binding) => {
     ]);
   });
 
+  test("a rule that gives undefined for a missing claim denies", async () => {
+    const { client, auth, state } = await startAgent(binding, {
+      authorize: ({ claims }) => (claims.scope as string)?.includes("send"),
+    });
+    await expect(client.sendMessage(say("reply"), auth)).rejects.toThrow("did not return true");
+    expect(state.ran).toBe(0);
+  });
+
   test("the author's policy denies a call before the executor runs", async () => {
     const { client, auth, state, receipts } = await startAgent(binding, {
       authorize({ method, fields }) {

@@ -80,6 +80,15 @@ describe.each(FORMS)("%s", (form) => {
     expect(state.ran).toBe(0);
   });
 
+  test("a rule that gives undefined for a missing claim denies", async () => {
+    const { call, state, receipts } = await start(form, {
+      authorize: (_, { claims }) => (claims.scope as string)?.includes("write"),
+    });
+    expect(await (await call("/json", post)).json()).toMatchObject({ status: 403, code: "policy-denied" });
+    expect(state.ran).toBe(0);
+    expect(await receipts()).toMatchObject([{ status: "denied" }]);
+  });
+
   test("the author names the action, adds fields and denies", async () => {
     let calls = 0;
     const { call, state, receipts } = await start(form, {

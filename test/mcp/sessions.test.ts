@@ -97,6 +97,13 @@ describe.each([SETUPS[0], SETUPS[3]])("$name", (setup) => {
     expect(summary(await receipts([other]))).toEqual(["mcp.tools/call.fails error"]);
   });
 
+  test("a rule that gives undefined for a missing claim denies", async () => {
+    const authorize = ({ claims }: Either) => claims.scope?.includes("pay");
+    const { callTool, ran } = await start(setup, { authorize });
+    await expect(callTool({ name: "pay", arguments: { to: "eve" } })).rejects.toThrow("did not return true");
+    expect(ran).toEqual([]);
+  });
+
   test("a policy denies before the handler, and stops the call if it breaks", async () => {
     const { callTool, ran, receipts } = await start(setup, {
       async authorize({ params, fields }) {

@@ -3,7 +3,7 @@ import { type ServerCallContext, STATE_HEADERS_KEY } from "@a2a-js/sdk/server";
 import { guardedRequests, onClosed } from "../http/connection.ts";
 import { attachContext } from "../http/context.ts";
 import type { Call, CallResult, HandlerContext, Notary } from "../notary.ts";
-import { Denied } from "../refusal.ts";
+import { denyUnlessTrue, type Verdict } from "../refusal.ts";
 import { asA2aError, failure } from "./errors.ts";
 
 /** A call that is recorded and about to run. */
@@ -16,8 +16,8 @@ export interface A2aAction extends HandlerContext {
 }
 
 export interface A2aOptions {
-  /** Runs once the call is on record, before the handler. To deny it, return false or throw `Denied`. */
-  authorize?(action: A2aAction): unknown;
+  /** Runs once the call is on record, before the handler. Only `true` allows it. Throw `Denied` to give a reason. */
+  authorize?(action: A2aAction): Verdict;
 }
 
 /** A recorded A2A call. */
@@ -82,8 +82,8 @@ export async function beginCall(
   };
 
   try {
-    if ((await authorize?.({ ...handlerContext, actionType, method, params, context })) === false)
-      throw new Denied();
+    if (authorize)
+      await denyUnlessTrue(authorize({ ...handlerContext, actionType, method, params, context }));
   } catch (thrown) {
     await call.fail(thrown);
   }

@@ -1,5 +1,5 @@
 import type { CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
-import { CallRefused, Denied } from "../refusal.ts";
+import { CallRefused, denyUnlessTrue, type Verdict } from "../refusal.ts";
 import { type Connection, onClosed } from "./connection.ts";
 import { attachContext } from "./context.ts";
 import { callRequest, type RequestHead } from "./request.ts";
@@ -9,8 +9,8 @@ import { meterResponse, type ResponseBody } from "./response-body.ts";
 export interface HttpOptions<Request> {
   /** In place of `http.METHOD /path`. It runs before the token is checked. */
   actionType?: (request: Request) => string | undefined;
-  /** Runs once the call is on record, before the handler. To deny it, return false or throw `Denied`. */
-  authorize?: (request: Request, call: HandlerContext) => unknown;
+  /** Runs once the call is on record, before the handler. Only `true` allows it. Throw `Denied` to give a reason. */
+  authorize?: (request: Request, call: HandlerContext) => Verdict;
   /** How long a handler may take to answer after its client has gone, before the receipt says "outcome unknown". A minute by default. */
   abandonAfterMs?: number;
 }
@@ -86,7 +86,7 @@ export async function beginExchange<Request extends object>(
 
   return {
     async admit() {
-      if ((await authorize?.(request, context)) === false) throw new Denied();
+      if (authorize) await denyUnlessTrue(authorize(request, context));
     },
     finish,
     finished: () => receipt !== undefined,

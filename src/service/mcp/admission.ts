@@ -1,5 +1,5 @@
 import type { HandlerContext } from "../notary.ts";
-import { CallRefused, Denied } from "../refusal.ts";
+import { CallRefused, Denied, denyUnlessTrue, type Verdict } from "../refusal.ts";
 import { actionTypeOf } from "./action.ts";
 import { asRefusal } from "./exchange.ts";
 import type { JsonObject, RpcRequest } from "./message.ts";
@@ -15,10 +15,10 @@ export interface McpAction extends HandlerContext {
 
 export interface NotarizeOptions {
   /**
-   * Runs before each action. To deny it, return false or throw `Denied`. Anything else that is
+   * Runs before each action. Only `true` allows it. Throw `Denied` to give a reason; anything else that is
    * thrown stops it too, with an `error` receipt. What is put in `fields` goes into the receipt.
    */
-  authorize?(action: McpAction): unknown;
+  authorize?(action: McpAction): Verdict;
 }
 
 /** Ends a recorded call that may not run, and resolves with what to tell the client. */
@@ -35,14 +35,13 @@ export async function refuse(call: RecordedCall, thrown: unknown): Promise<CallR
 
 /** @throws {CallRefused} With the call's receipt on disk. */
 export async function requireAuthorized(
-  { authorize }: NotarizeOptions,
+  authorize: (action: McpAction) => Verdict,
   request: RpcRequest,
   call: RecordedCall,
 ): Promise<void> {
   const { method, params = {} } = request;
   try {
-    const verdict = await authorize?.({ ...call.context, actionType: actionTypeOf(request), method, params });
-    if (verdict === false) throw new Denied();
+    await denyUnlessTrue(authorize({ ...call.context, actionType: actionTypeOf(request), method, params }));
   } catch (thrown) {
     throw await refuse(call, thrown);
   }

@@ -103,7 +103,7 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
       if (work || queue) call = await inTurn(work);
       const objection = repeated ?? (call && (arrival.objection ?? objectionTo(request)));
       if (objection) throw call ? await refuse(call, objection) : objection;
-      if (call && options.authorize) await requireAuthorized(options, request, call);
+      if (call && options.authorize) await requireAuthorized(options.authorize, request, call);
     } catch (thrown) {
       if (exchange) forget(exchange);
       const refusal = asRefusal(thrown);
