@@ -26,6 +26,7 @@ export function createTrail(): Trail {
   const byIdentity = new Map<string, Slot>();
   const waiting = new Set<() => void>();
   let version = 0;
+  let listed: AgentEvent[] | undefined;
   let state: Pick<Changes, "verdict" | "logs" | "failure" | "percent"> = { logs: [] };
   let problems: { value?: Problems; changedIn: number } = { changedIn: 0 };
 
@@ -44,19 +45,24 @@ export function createTrail(): Trail {
     return slot;
   }
 
+  function take(events: AgentEvent[]): void {
+    listed = events;
+    for (const event of events) {
+      const slot = slotOf(event);
+      if (!slot.event || differs(slot.event, event)) slot.changedIn = version;
+      slot.event = event;
+      slot.seenIn = version;
+    }
+    for (const slot of slots) {
+      if (slot.event && slot.seenIn < version) Object.assign(slot, { event: undefined, changedIn: version });
+    }
+  }
+
   return {
     update({ events, verdict, logs, findings, rejected, rejectedCount, others }) {
       version++;
-      for (const event of events) {
-        const slot = slotOf(event);
-        if (!slot.event || differs(slot.event, event)) slot.changedIn = version;
-        slot.event = event;
-        slot.seenIn = version;
-      }
-      for (const slot of slots) {
-        if (slot.event && slot.seenIn < version)
-          Object.assign(slot, { event: undefined, changedIn: version });
-      }
+      // Most reports bring only a newer checkpoint, and the very same list of events.
+      if (events !== listed) take(events);
       const value = { findings, rejected, rejectedCount, others };
       if (JSON.stringify(value) !== JSON.stringify(problems.value)) problems = { value, changedIn: version };
       state = { verdict, logs };

@@ -1,21 +1,14 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { type Browser, type BrowserContextOptions, chromium, type Locator } from "playwright-core";
+import type { Browser, BrowserContextOptions, Locator } from "playwright-core";
 import { afterAll, expect, onTestFinished, type TestContext } from "vitest";
-
-const executablePath =
-  process.env.SELLO_TEST_CHROMIUM ||
-  ["chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
-    .find(existsSync);
+import { CHROMIUM, launchChromium } from "../../bench/chromium.ts";
 
 let launching: Promise<Browser> | undefined;
 afterAll(async () => (await launching)?.close());
 
 /** A new tab. The test fails if the page throws, opens a dialog or runs into its own policy. */
 export async function newTab(context: TestContext, options?: BrowserContextOptions) {
-  if (!executablePath) context.skip("there is no Chromium on PATH; install it, or set SELLO_TEST_CHROMIUM");
-  launching ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  if (!CHROMIUM) context.skip("there is no Chromium on PATH; install it, or set SELLO_TEST_CHROMIUM");
+  launching ??= launchChromium();
   // Far from UTC, so that a slip into local time shows.
   const settings = { viewport: { width: 1360, height: 900 }, timezoneId: "Asia/Kathmandu", ...options };
   const page = await (await launching).newPage(settings);
@@ -32,7 +25,7 @@ export async function newTab(context: TestContext, options?: BrowserContextOptio
     await page.close();
     expect(mishaps).toEqual([]);
   });
-  return { page, requests, mishaps };
+  return { page, requests };
 }
 
 export const eventually = <T>(read: () => Promise<T> | T) => expect.poll(read, { timeout: 30_000 });

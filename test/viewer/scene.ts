@@ -22,6 +22,7 @@ export async function scene() {
     registry: who.registry,
     policy: log.policy,
     ownerStore: false,
+    pollMs: 100,
   };
   const publish = async (...receipts: Promise<Uint8Array>[]) => log.api.append(await Promise.all(receipts));
 

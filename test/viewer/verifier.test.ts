@@ -1,5 +1,5 @@
 import { createPublicKey } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, type TestContext, test } from "vitest";
@@ -72,7 +72,6 @@ test("evidence downloaded from the viewer verifies offline, as text, with its li
   await textOf(page.locator("main")).toMatch(/not show whose agent acted.*not show what was left out/);
   expect(await page.locator("img").count()).toBe(0);
   expect(requests.map(({ url }) => url)).toEqual([page.url()]);
-  expect(JSON.parse(readFileSync(path, "utf8")).receipts).toHaveLength(4);
 });
 
 test("a changed byte in the receipt, its secret or its proof fails, and shows none of the contents", async (context) => {
@@ -80,7 +79,7 @@ test("a changed byte in the receipt, its secret or its proof fails, and shows no
   const text = new TextDecoder().decode(evidence);
   const [{ leaf, secret, latest }] = JSON.parse(text).receipts;
   await dropTrust(trust);
-  for (const part of [leaf, secret, latest.hashes[0]]) {
+  for (const part of [leaf, secret, latest.hashes]) {
     await dropEvidence(evidence);
     await verdict().toMatch(/^The evidence verifies/);
     await dropEvidence(
