@@ -1,48 +1,68 @@
 import { type Command, Option } from "commander";
-import { defaultPaths } from "../../src/io/directory.ts";
-import { reconstruct } from "../../src/owner/owner.ts";
-import type { OwnerOptions } from "../../src/owner/settings.ts";
-import { readTokenFile } from "../../src/owner/token-file.ts";
-import { dirOption, examples, pathOption, registryOptions, repeatable } from "../options.ts";
-import { filterOptions, formatOptions, type ReadingOptions, reportPrinter } from "../reading.ts";
-
-interface Options extends OwnerOptions, ReadingOptions {
-  tokenFile?: string[];
-  expect?: string[];
-}
+import type { Update } from "../../src/owner/news.ts";
+import { openOwner } from "../../src/owner/owner.ts";
+import { examples } from "../options.ts";
+import { type OwnerFlags, ownerOptions, readOwnerFlags } from "../owner-options.ts";
+import { progressBar } from "../progress.ts";
+import {
+  filterOptions,
+  formatOptions,
+  type ReadingOptions,
+  reportPrinter,
+  VERDICT_EXITS,
+} from "../reading.ts";
 
 export function define(command: Command): void {
-  const options = [
-    repeatable(pathOption("tokenFile", "a file of the agent's tokens, one a line")),
-    repeatable(
-      new Option(
-        "--expect <service>",
-        "a service that the agent should have called; others' entries are only counted",
-      ),
-    ),
-    repeatable(pathOption("ownerKey", "the owner's private key")),
-    pathOption("policy", "the trusted logs and witnesses"),
-    ...registryOptions(),
-    repeatable(
-      new Option("--final <path>", "the last checkpoint of a retired log, which then never goes stale"),
-    ),
-    pathOption("ownerStore", "where checkpoints and revocations are remembered"),
-    dirOption(),
-    ...filterOptions(),
-    ...formatOptions(),
-  ];
-  for (const option of options) command.addOption(option);
+  const follow = new Option("--follow", "keep running, and print what is new");
+  for (const option of [...ownerOptions(), follow, ...filterOptions(), ...formatOptions()])
+    command.addOption(option);
   command
     .addHelpText(
       "after",
       "\nExits 0 if all is verified, 3 if something is wrong, 4 if something could not be checked.",
     )
-    .addHelpText("after", examples("sello reconstruct --token-file agent.jwt"))
-    .action(async ({ tokenFile, expect, ...settings }: Options) => {
-      const print = reportPrinter(settings);
-      const tokens = (
-        await Promise.all((tokenFile ?? defaultPaths("tokenFile", settings.dir)).map(readTokenFile))
-      ).flat();
-      await print(await reconstruct({ ...settings, tokens, services: expect }));
+    .addHelpText(
+      "after",
+      examples(
+        "sello reconstruct --token-file agent.jwt",
+        "sello reconstruct --token-file billing=tokens/billing --since 7d --csv",
+        "sello reconstruct --scan --follow",
+      ),
+    )
+    .action(async (flags: OwnerFlags & ReadingOptions) => {
+      const print = reportPrinter(flags);
+      const { options, query } = await readOwnerFlags(flags);
+      const progress = progressBar(query.scan ? "leaves" : "lookups");
+      query.onProgress = progress.update;
+      const owner = await openOwner(options);
+      try {
+        if (!flags.follow) {
+          await print(await owner.reconstruct(query).finally(progress.clear));
+          return;
+        }
+        // Stopped before its first report, it has checked nothing.
+        process.exitCode = VERDICT_EXITS.unchecked;
+        const stop = new AbortController();
+        for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+        let last: Update | undefined;
+        for await (const update of owner.follow(query, stop.signal)) {
+          progress.clear();
+          if (isWorthPrinting(update, last) && !(await print(update.report))) return;
+          last = update;
+        }
+      } finally {
+        progress.clear();
+        await owner.close();
+      }
     });
+}
+
+/** Most updates only move a log's time on, and the printer would go through the whole trail to learn that. */
+function isWorthPrinting({ report, news }: Update, last: Update | undefined): boolean {
+  return (
+    news.events.length + news.findings.length > 0 ||
+    report.rejectedCount !== last?.report.rejectedCount ||
+    report.findings.length !== last.report.findings.length ||
+    report.verdict !== last.report.verdict
+  );
 }

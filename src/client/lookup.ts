@@ -21,10 +21,20 @@ export interface FoundLeaf {
   included: boolean;
 }
 
+/** A bucket's chain, verified up to a tree of this size. */
+export interface LookupProgress {
+  size: number;
+  chain: Uint8Array;
+}
+
+const START: LookupProgress = { size: 0, chain: EMPTY_CHAIN };
+
 export interface Lookup {
   checkpoint: WitnessedCheckpoint;
   /** The time of the checkpoint's last leaf, which no other may pass. */
   lastTime: number | undefined;
+  /** The bucket's chain at the checkpoint, from which a later lookup can go on if this one has no faults. */
+  chain: Uint8Array;
   /** The leaves in log order, a page at a time. It throws if the log stops answering. */
   pages: AsyncGenerator<FoundLeaf[]>;
   /** How the log's answer was false, at most once a code. If this is empty after the last page, it was complete. */
@@ -34,9 +44,16 @@ export interface Lookup {
 /**
  * Asks a log for every receipt under a token reference, and checks that none was left out.
  * It holds two pages at most. A false answer goes into `faults`, and does not stop the leaves.
+ *
+ * @param after What the caller has already. It is for the caller to check that the log has one history.
  */
-export async function lookUp(api: LogApi, log: TrustedLog, reference: Uint8Array): Promise<Lookup> {
-  const first = await api.lookup({ reference });
+export async function lookUp(
+  api: LogApi,
+  log: TrustedLog,
+  reference: Uint8Array,
+  after: LookupProgress = START,
+): Promise<Lookup> {
+  const first = await api.lookup({ reference, from: after.size });
   const { head } = first;
   if (!head) throw new SelloError("reply-malformed", `${log.url} answered without a checkpoint`);
   const checkpoint = verifyWitnessedCheckpoint(head.checkpoint, log);
@@ -60,9 +77,10 @@ export async function lookUp(api: LogApi, log: TrustedLog, reference: Uint8Array
     faults.size === 0 ? checkIndex(head, reference, firstProven.get(checkpoint.size - 1), fault) : undefined;
 
   async function* pages(): AsyncGenerator<FoundLeaf[]> {
-    let chain = EMPTY_CHAIN;
+    if (checkpoint.size < after.size) return;
+    let { chain } = after;
     let returned = 0;
-    for (let page = first, from = 0; ; ) {
+    for (let page = first, from = after.size; ; ) {
       const { records, entries, next } = page;
       const end = next ?? checkpoint.size;
       // Each page must move on, so the log's own size bounds how long it can keep us here.
@@ -89,7 +107,7 @@ export async function lookUp(api: LogApi, log: TrustedLog, reference: Uint8Array
       [page, from] = [answer, next];
     }
     if (equalBytes(chain, (head as LookupHead).bucket.chain)) return;
-    if (returned === 0)
+    if (returned === 0 && after.size === 0)
       fault(
         "false-none",
         "returned no receipts for the token, but its own index shows that it left entries out",
@@ -101,7 +119,7 @@ export async function lookUp(api: LogApi, log: TrustedLog, reference: Uint8Array
       );
   }
 
-  return { checkpoint, lastTime: indexLeaf?.time, pages: pages(), faults };
+  return { checkpoint, lastTime: indexLeaf?.time, chain: head.bucket.chain, pages: pages(), faults };
 }
 
 type Fault = (code: string, problem: string) => void;

@@ -52,6 +52,7 @@ export interface Trust {
 /** Throws unless witnesses saw the entry soon enough after its key's revocation. */
 export type WitnessedInTime = (index: number, revokedAt: number) => Promise<void>;
 
+/** @param reference The one that was asked for, if any was. */
 export function checkPlacement(
   { index, leaf, included }: FoundLeaf,
   log: string,
@@ -76,23 +77,28 @@ export function checkPlacement(
   return { log, index, integratedTime: decoded.time, envelope, kid: toHex(kid) };
 }
 
+/** Throws if the key was revoked before the log took the receipt. Returns the time of a later revocation. */
+export function checkRevocation(
+  { kid, integratedTime }: Pick<PlacedEnvelope, "kid" | "integratedTime">,
+  registry: Registry,
+): number | undefined {
+  const revokedAt = registry.revoked.get(kid);
+  // The body's own timestamp never counts: whoever stole the key writes it.
+  if (revokedAt === undefined || integratedTime < revokedAt) return revokedAt;
+  throw new SelloError(
+    "key-revoked",
+    `the key ${describeKid(kid)} of ${resolveSigner(registry, kid).service} was revoked at ${formatTimestamp(revokedAt)}, and the log took the receipt at ${formatTimestamp(integratedTime)}`,
+  );
+}
+
 export async function checkReceipt(
   { log, index, integratedTime, envelope, kid }: PlacedEnvelope,
   { registry, ownerKeys }: { registry: Registry; ownerKeys: readonly OpeningKey[] },
   witnessedInTime: WitnessedInTime,
 ): Promise<VerifiedReceipt> {
   const signer = resolveSigner(registry, kid);
-  const revokedAt = registry.revoked.get(kid);
-  if (revokedAt !== undefined) {
-    // The body's own timestamp never counts: whoever stole the key writes it.
-    if (integratedTime >= revokedAt) {
-      throw new SelloError(
-        "key-revoked",
-        `the key ${describeKid(kid)} of ${signer.service} was revoked at ${formatTimestamp(revokedAt)}, and the log took the receipt at ${formatTimestamp(integratedTime)}`,
-      );
-    }
-    await witnessedInTime(index, revokedAt);
-  }
+  const revokedAt = checkRevocation({ kid, integratedTime }, registry);
+  if (revokedAt !== undefined) await witnessedInTime(index, revokedAt);
   const body = await unseal(envelope, signer, ownerKeys);
   return Object.assign(attestationOf(envelope, signer.service, body), { log, index, integratedTime });
 }

@@ -13,13 +13,18 @@ export function groupEvents(receipts: readonly VerifiedReceipt[], agents: Subjec
   const ordered = receipts.toSorted(
     (a, b) => a.timestamp - b.timestamp || a.integratedTime - b.integratedTime || a.index - b.index,
   );
-  return groupBy(ordered, secondOf)
-    .flatMap((second) => {
+  const timeline: AgentEvent[] = [];
+  // A second at a time, so that the keys of a long trail are never all in memory.
+  for (let start = 0, end = 0; start < ordered.length; start = end) {
+    const next = wholeSeconds((ordered[start] as VerifiedReceipt).timestamp) + 1000;
+    while ((ordered[end]?.timestamp ?? next) < next) end++;
+    const found = groupBy(ordered.slice(start, end), secondOf).flatMap((second) => {
       const events = groupBy(second, actionOf);
       return events.map((same) => ({ first: same[0], event: eventOf(same, events.length > 1, agents) }));
-    })
-    .sort((a, b) => a.first.timestamp - b.first.timestamp)
-    .map(({ event }) => event);
+    });
+    for (const { event } of found.sort((a, b) => a.first.timestamp - b.first.timestamp)) timeline.push(event);
+  }
+  return timeline;
 }
 
 export function secondOf({ kid, tokenReference, timestamp }: VerifiedReceipt): string {

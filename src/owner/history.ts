@@ -43,9 +43,14 @@ export function checkFreshness(
 }
 
 export interface History {
+  /** The largest checkpoint that the log had served before. */
+  remembered: SignedCheckpoint | undefined;
   /** Checks that two of the log's checkpoints are of one history. A fork's evidence is saved. */
   compare(a: SignedCheckpoint, b: SignedCheckpoint): Promise<Finding | undefined>;
-  /** Holds all that the log served in this run against what it served before, and remembers the largest. */
+  /**
+   * Holds all that the log served in this run against what it served before, and remembers the largest.
+   * If it finds nothing, the remembered checkpoint now covers them all.
+   */
   settle(served: readonly SignedCheckpoint[]): Promise<Finding[]>;
 }
 
@@ -87,9 +92,19 @@ export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerM
       const message = `${log.url} answered at size ${older.size}, but had reached ${remembered.size} before; newer receipts may be missing`;
       return [{ code: "log-rolled-back", severity: "unchecked", log: log.url, message }];
     }
-    if (findings.length === 0 && largest !== remembered) await memory.advance(log, remembered, largest);
-    return findings;
+    return findings.length > 0 || largest === remembered ? findings : remember(largest);
   }
 
-  return { compare, settle };
+  async function remember(largest: SignedCheckpoint): Promise<Finding[]> {
+    for (let previous = remembered; !memory.advance(log, previous, largest); ) {
+      // Another run has moved it on, and the log may have shown that one another history.
+      previous = memory.checkpoint(log) as SignedCheckpoint;
+      const finding = await compare(previous, largest);
+      if (finding) return [finding];
+      if (previous.size >= largest.size) break;
+    }
+    return [];
+  }
+
+  return { remembered, compare, settle };
 }

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { fromText, toText } from "../crypto/bytes.ts";
+import { isDeepStrictEqual } from "node:util";
+import { toText } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
-import { groupEvents } from "./events.ts";
-import { findGaps } from "./gaps.ts";
+import type { Registry } from "../identity/registry.ts";
 import { type Update, updateOf } from "./news.ts";
-import { queryLog, uncheckedLog } from "./query-log.ts";
-import { type LogReport, type Report, verdictOf } from "./report.ts";
+import type { Report } from "./report.ts";
 import {
   type OwnerOptions,
   openMemory,
@@ -13,14 +12,23 @@ import {
   readLogSources,
   readOwnerKeys,
 } from "./settings.ts";
-import { type Query, readSubjects } from "./subjects.ts";
-import { Tally } from "./tally.ts";
+import { type Query, readSubjects, type Subjects } from "./subjects.ts";
+import { Trail } from "./trail.ts";
 
 export type { Query };
 
+const POLL_MS = 1000;
+/** A live view reads the registry again after this many polls' time. */
+const POLLS_A_REGISTRY = 10;
+
 export interface Owner {
   reconstruct(query: Query): Promise<Report>;
-  /** The report now, and again whenever it changes, until the signal aborts. It outlives a log's outage. */
+  /**
+   * The report now, and again whenever it changes, until the signal aborts. It outlives a log's outage.
+   *
+   * @example
+   * for await (const { news } of owner.follow({ scan: true }, signal)) console.log(news.events);
+   */
   follow(query: Query, signal?: AbortSignal): AsyncIterable<Update>;
   close(): Promise<void>;
 }
@@ -44,68 +52,61 @@ export async function reconstruct(options: OwnerOptions & Query): Promise<Report
 /** For a program that reconstructs more than once: it reads the keys and the policy only now. */
 export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
   const ownerKeys = await readOwnerKeys(options);
+  const publicKeys = ownerKeys.map(({ publicKey }) => toText(publicKey, "base64url"));
   const sources = await readLogSources(options);
   const registries = await openOwnerRegistry(options);
   const memory = await openMemory(options);
-  const now = options.now ?? Date.now;
+  const { now = Date.now, pollMs = POLL_MS } = options;
 
-  async function reconstruct(query: Query): Promise<Report> {
-    const { services } = query;
-    const subjects = readSubjects(
-      query,
-      ownerKeys.map(({ publicKey }) => toText(publicKey, "base64url")),
-    );
-    const { signers, revoked } = await registries.current(0);
-    const registry = { signers, revoked: await memory.revocations(revoked) };
+  async function todaysRegistry(maxAgeMs: number): Promise<Registry> {
+    const { signers, revoked } = await registries.current(maxAgeMs);
+    return { signers, revoked: memory.revocations(revoked) };
+  }
+
+  function openTrail(
+    { services, scan = false }: Query,
+    subjects: Subjects,
+    registry: Registry,
+    signal?: AbortSignal,
+  ): Trail {
     // A misspelt name would set every receipt aside, and the run would look clean.
-    const unknown = services?.find((name) => ![...signers.values()].some(({ service }) => service === name));
+    const unknown = services?.find(
+      (name) => ![...registry.signers.values()].some(({ service }) => service === name),
+    );
     if (unknown !== undefined)
       throw new SelloError(
         "service-unknown",
         `no service in the registry is called ${JSON.stringify(unknown)}`,
       );
+    const { agents } = subjects;
+    return new Trail(sources, subjects, { agents, scan, services, registry, ownerKeys, memory, now, signal });
+  }
 
-    const tally = new Tally();
-    for (const finding of subjects.findings) tally.find(finding);
-    const run = {
-      references: [...subjects.agents.keys()].map((hex) => fromText(hex, "hex") as Uint8Array),
-      services,
-      registry,
-      ownerKeys,
-      memory,
-      tally,
-      now,
-    };
-    const logs = await Promise.all(sources.map((source) => queryLog(source, run)));
-    for (const url of subjects.logs) {
-      if (sources.some(({ log }) => log.url === url)) continue;
-      logs.push(uncheckedLog(url));
-      const message = `a token names the log ${url}, which is not in the policy; add its key and witnesses to see what it holds`;
-      tally.find({ code: "log-untrusted", severity: "unchecked", log: url, message });
-    }
-    for (const gap of findGaps(tally.receipts, completeAsOf(logs))) tally.find(gap);
-
-    const summary = tally.summary();
-    return {
-      verdict: verdictOf(summary),
-      events: groupEvents(tally.receipts, subjects.agents),
-      ...summary,
-      logs,
-    };
+  async function reconstruct(query: Query): Promise<Report> {
+    const subjects = readSubjects(query, publicKeys);
+    return openTrail(query, subjects, await todaysRegistry(0)).read(query.onProgress);
   }
 
   async function* follow(query: Query, signal?: AbortSignal): AsyncGenerator<Update> {
-    for (let last: Report | undefined; !signal?.aborted; await sleep(1000)) {
-      const report = await reconstruct(query);
-      yield updateOf(report, last);
+    const subjects = readSubjects(query, publicKeys);
+    let current: { registry: Registry; trail: Trail } | undefined;
+    let last: Report | undefined;
+    while (!signal?.aborted) {
+      const start = performance.now();
+      const registry = await todaysRegistry(last ? POLLS_A_REGISTRY * pollMs : 0);
+      // A new key or revocation can change the verdict on any entry, so all are judged again.
+      if (!current || !isDeepStrictEqual(registry, current.registry))
+        current = { registry, trail: openTrail(query, subjects, registry, signal) };
+      const report = await current.trail.read(last ? undefined : query.onProgress);
+      // A reading that was cut short would pass for a whole one.
+      if (signal?.aborted) return;
+      // Costly polls come less often, to spare the log.
+      const rest = last ? Math.min(Math.max(pollMs, performance.now() - start), 30 * pollMs) : pollMs;
+      if (!isDeepStrictEqual(report, last)) yield updateOf(report, last);
       last = report;
+      await sleep(rest, undefined, { signal }).catch(() => {});
     }
   }
 
   return { reconstruct, follow, close: () => memory.close() };
-}
-
-function completeAsOf(logs: readonly LogReport[]): number | undefined {
-  if (logs.some(({ completeness }) => completeness === "unknown")) return undefined;
-  return Math.min(...logs.map(({ asOf }) => Date.parse(asOf as string)));
 }

@@ -1,132 +1,101 @@
-import type { LogApi } from "../client/log-api.ts";
-import { lookUp } from "../client/lookup.ts";
-import { toHex } from "../crypto/bytes.ts";
 import { expected } from "../error.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
-import type { TreeHead } from "../tlog/merkle.ts";
 import type { TrustedLog } from "../tlog/policy.ts";
 import { quorumsIntersect } from "../tlog/quorum.ts";
-import type { WitnessedCheckpoint } from "../tlog/witnessed.ts";
-import { checkPlacement, checkReceipt, type Trust } from "./check-receipt.ts";
-import { REVOCATION_UNCHECKED } from "./check-revocation.ts";
-import { checkFreshness, recallHistory } from "./history.ts";
-import type { OwnerMemory } from "./memory.ts";
+import type { Inspector } from "./inspector.ts";
+import { Judge } from "./judge.ts";
+import { Lookups } from "./lookups.ts";
+import type { Shelf } from "./memory.ts";
 import type { Completeness, Finding, LogReport } from "./report.ts";
-import { witnessedInTime } from "./revocation.ts";
+import { Scan } from "./scan.ts";
 import type { Tally } from "./tally.ts";
+import { type LogSource, type Run, Visit } from "./visit.ts";
 
-const CONCURRENT_LOOKUPS = 4;
+export type { LogSource };
 
-export interface LogSource {
-  log: TrustedLog;
-  api: LogApi;
-  /** Set for a retired log: its last checkpoint. */
-  final?: TreeHead;
+export interface LogAnswer {
+  report: LogReport;
+  findings: Finding[];
 }
 
-/** What one run shares between its logs. */
-export interface Run extends Trust {
-  references: readonly Uint8Array[];
-  /** If set, entries of any other service are only counted. */
-  services?: readonly string[];
-  memory: OwnerMemory;
-  tally: Tally;
-  now(): number;
-}
+/** One query of one log. It can be read again and again, and then asks only for what is new. */
+export class LogQuery {
+  readonly scan: Scan | undefined;
+  readonly #source: LogSource;
+  readonly #run: Run;
+  readonly #judge: Judge;
+  readonly #lookups: Lookups;
+  #hasRecalled = false;
 
-/** Looks every reference up in one log, checks each entry into the tally, and says how complete that was. */
-export async function queryLog({ log, api, final }: LogSource, run: Run): Promise<LogReport> {
-  const { tally, registry, services } = run;
-  const history = recallHistory(log, api, run.memory);
-  const served = new Set<WitnessedCheckpoint>();
-  let isWhole = true;
-  let hasFailed = false;
-  const spoil = (finding: Finding): void => {
-    isWhole = false;
-    tally.find({ ...finding, log: log.url });
-  };
+  /** It reads the shelves before any visit recalls the checkpoint, which therefore covers all that they hold. */
+  constructor(source: LogSource, run: Run) {
+    this.#source = source;
+    this.#run = run;
+    this.#judge = new Judge(source, run);
+    this.#lookups = new Lookups(source, run, this.#judge);
+    this.scan = run.scan ? new Scan(source, run, this.#judge) : undefined;
+  }
 
-  async function readReference(reference: Uint8Array): Promise<void> {
-    const { checkpoint, lastTime = Infinity, pages, faults } = await lookUp(api, log, reference);
-    served.add(checkpoint);
-    const stale = checkFreshness(checkpoint, log, run.now(), final);
-    if (stale) spoil(stale);
-    const inTime = witnessedInTime(checkpoint, { log, api, history, onFinding: spoil });
-    let previousTime = 0;
+  get tally(): Tally {
+    return this.#judge.tally;
+  }
+
+  async read(inspector: Inspector, onProgress?: (done: number, total: number) => void): Promise<LogAnswer> {
+    const { scan } = this;
+    const visit = new Visit(this.#source, this.#run, inspector);
+    const needsNewest = scan !== undefined || this.#lookups.hasProgress;
+    const newest = needsNewest ? await visit.newestCheckpoint() : undefined;
+    if (this.#hasRecalled) await this.#judge.reconsider(visit);
+    else if (needsNewest) {
+      await this.#lookups.recall(visit);
+      await scan?.recall(visit);
+    }
+    this.#hasRecalled = true;
+
+    if (newest || !needsNewest) await this.#lookups.read(visit, newest, scan ? undefined : onProgress);
+    if (newest && scan) visit.rely(newest);
+    const conflicts = await visit.history.settle([...visit.served]);
+    for (const finding of conflicts) visit.spoil(finding);
+    const isOneHistory = conflicts.length === 0;
+    const shelves = this.#lookups.conclude(isOneHistory);
+    if (isOneHistory) this.#save(visit, shelves);
+    if (isOneHistory && newest && scan) this.#save(visit, await scan.read(visit, newest, onProgress));
+    return { report: this.#reportOf(visit), findings: visit.findings.list() };
+  }
+
+  #save(visit: Visit, shelves: readonly Shelf[]): void {
+    if (shelves.length + visit.vouching.size === 0) return;
     try {
-      for await (const page of pages) {
-        for (const found of page) {
-          const { index } = found;
-          // The log owed us this leaf, and gave something else.
-          if (!found.included) isWhole = false;
-          try {
-            const placed = checkPlacement(found, log.url, reference);
-            if (placed.integratedTime < previousTime || placed.integratedTime > lastTime) {
-              spoil({
-                code: "time-decreased",
-                severity: "found",
-                message: `the times of ${log.url} run backward at entry ${index}`,
-              });
-            }
-            previousTime = placed.integratedTime;
-            const service = registry.signers.get(placed.kid)?.service ?? null;
-            if (services && (service === null || !services.includes(service))) tally.countApart(service);
-            else tally.receipts.push(await checkReceipt(placed, run, inTime));
-          } catch (thrown) {
-            const { code, message } = expected(thrown);
-            if (code !== REVOCATION_UNCHECKED) tally.reject({ log: log.url, index, code, message });
-            else
-              spoil({
-                code,
-                severity: "unchecked",
-                message: `entry ${index} of ${log.url} is left out: ${message}`,
-              });
-          }
-        }
-      }
-    } finally {
-      for (const { code, message } of faults.values()) {
-        spoil({ code, severity: "found", message: `${message} (token ${toHex(reference).slice(0, 8)})` });
-      }
+      this.#run.memory.save(this.#source.log, shelves, [...visit.vouching]);
+    } catch (thrown) {
+      // A full disk costs the next run time, and must not cost this one its report.
+      const { code, message } = expected(thrown);
+      visit.findings.add({ code, severity: "unchecked", message });
     }
+    visit.vouching.clear();
   }
 
-  const waiting = run.references.values();
-  async function readWaiting(): Promise<void> {
-    for (const reference of waiting) {
-      try {
-        await readReference(reference);
-      } catch (thrown) {
-        const { code, message } = expected(thrown);
-        spoil({ code, severity: "unchecked", message });
-        // A log that is down would make every token wait for its own time-out.
-        hasFailed ||= code === "unreachable";
-      }
-      if (hasFailed) return;
-    }
+  #reportOf({ served, isWhole }: Visit): LogReport {
+    const { log } = this.#source;
+    const checkpoints = [...served];
+    if (checkpoints.length === 0) return uncheckedLog(log.url);
+    const oldest = checkpoints.reduce((a, b) => (b.asOf < a.asOf ? b : a));
+    const isIndexSound = this.scan !== undefined || checkpoints.every(({ audited }) => audited);
+    return {
+      url: log.url,
+      completeness: isWhole ? completenessOf(log, isIndexSound) : "unknown",
+      asOf: formatTimestamp(Math.min(oldest.asOf, this.#run.now())),
+      size: oldest.size,
+      witnesses: oldest.cosigners,
+    };
   }
-  await Promise.all(run.references.slice(0, CONCURRENT_LOOKUPS).map(readWaiting));
-
-  const checkpoints = [...served];
-  for (const finding of await history.settle(checkpoints)) spoil(finding);
-  if (checkpoints.length === 0) return uncheckedLog(log.url);
-  const oldest = checkpoints.reduce((a, b) => (b.asOf < a.asOf ? b : a));
-  return {
-    url: log.url,
-    completeness: isWhole ? completenessOf(log, checkpoints) : "unknown",
-    asOf: formatTimestamp(Math.min(oldest.asOf, run.now())),
-    size: oldest.size,
-    witnesses: oldest.cosigners,
-  };
 }
 
 export function uncheckedLog(url: string): LogReport {
   return { url, completeness: "unknown", asOf: null, size: null, witnesses: [] };
 }
 
-/** Only auditors vouch for the index, and only quorums that must overlap rule out a second history. */
-function completenessOf({ quorum }: TrustedLog, checkpoints: readonly WitnessedCheckpoint[]): Completeness {
-  return quorum && quorumsIntersect(quorum) && checkpoints.every(({ audited }) => audited)
-    ? "proven"
-    : "attested";
+/** Only auditors or a scan vouch for the index, and only quorums that must overlap rule out a second history. */
+function completenessOf({ quorum }: TrustedLog, isIndexSound: boolean): Completeness {
+  return isIndexSound && quorum && quorumsIntersect(quorum) ? "proven" : "attested";
 }

@@ -1,56 +1,65 @@
-import type { LogApi } from "../client/log-api.ts";
 import { expected, SelloError } from "../error.ts";
-import type { TrustedLog } from "../tlog/policy.ts";
+import type { SignedCheckpoint } from "../tlog/checkpoint.ts";
 import { verifyWitnessedCheckpoint, type WitnessedCheckpoint } from "../tlog/witnessed.ts";
-import type { WitnessedInTime } from "./check-receipt.ts";
 import { isWitnessedInTime, revocationBackdated, revocationUnchecked } from "./check-revocation.ts";
-import type { History } from "./history.ts";
-import type { Finding } from "./report.ts";
+import type { OwnerMemory } from "./memory.ts";
+import type { LogSource, Visit } from "./visit.ts";
 
-interface Sources {
-  log: TrustedLog;
-  api: LogApi;
-  history: History;
-  onFinding(finding: Finding): void;
-}
+/** The checkpoint under which an entry was proven. For an entry from the store, it is the remembered one. */
+export type ProvenUnder = SignedCheckpoint | WitnessedCheckpoint;
+
+/** Throws unless witnesses saw the entry soon enough after its key's revocation. */
+export type WitnessCheck = (index: number, revokedAt: number, under: ProvenUnder) => Promise<void>;
 
 /**
  * A stolen key can backdate a receipt and a colluding log can backdate its leaf, so the witnesses'
  * clocks must agree with the log's: a quorum must have cosigned the leaf soon after the revocation.
- *
- * @param current The checkpoint under which the entries were proven.
  */
-export function witnessedInTime(
-  current: WitnessedCheckpoint,
-  { log, api, history, onFinding }: Sources,
-): WitnessedInTime {
-  // Entries come in log order, so one kept checkpoint serves a run of them.
-  let kept: WitnessedCheckpoint | undefined;
-  let failure: SelloError | undefined;
+export function witnessCheck({ log, api }: LogSource, visit: Visit, memory: OwnerMemory): WitnessCheck {
+  // Entries mostly come in log order, so one kept checkpoint serves a run of them.
+  let last: { from: number; under: ProvenUnder; kept: WitnessedCheckpoint } | undefined;
 
-  async function covering(index: number): Promise<WitnessedCheckpoint> {
-    const note = await api.checkpointCovering(index);
-    const checkpoint = note === undefined ? undefined : verifyWitnessedCheckpoint(note, log);
-    if (!checkpoint || checkpoint.size <= index)
-      throw new SelloError("checkpoint-missing", "the log kept none that holds it");
-    const conflict = await history.compare(checkpoint, current);
-    if (!conflict) return checkpoint;
-    onFinding(conflict);
-    throw new SelloError(conflict.code, "the log's is not shown to be of the same history");
+  function remembered(index: number, under: ProvenUnder): WitnessedCheckpoint | undefined {
+    // What the store keeps is of the remembered history, which a fresh answer is not yet known to be.
+    const note = "witnessedAt" in under ? undefined : memory.vouching(log, index);
+    try {
+      return note === undefined ? undefined : verifyWitnessedCheckpoint(note, log);
+    } catch (thrown) {
+      // Today's policy may trust other witnesses.
+      expected(thrown);
+      return undefined;
+    }
   }
 
-  return async (index, revokedAt) => {
-    if (isWitnessedInTime(current.witnessedAt, revokedAt)) return;
-    if (!kept || kept.size <= index) {
-      // A log that has stopped answering is not asked once more for every entry.
-      const found = failure ?? (await covering(index).catch(expected));
-      if (found instanceof SelloError) {
-        if (found.code === "unreachable") failure = found;
-        throw revocationUnchecked(found.message);
-      }
-      kept = found;
+  async function covering(index: number, under: ProvenUnder): Promise<WitnessedCheckpoint> {
+    if (last?.under === under && last.from <= index && index < last.kept.size) return last.kept;
+    if (visit.isDown) throw new SelloError("unreachable", "the log cannot be reached");
+    const note = await api.checkpointCovering(index);
+    const kept = note === undefined ? undefined : verifyWitnessedCheckpoint(note, log);
+    if (!kept || kept.size <= index)
+      throw new SelloError("checkpoint-missing", "the log kept none that holds it");
+    const conflict = await visit.history.compare(kept, under);
+    if (conflict) {
+      visit.spoil(conflict);
+      throw new SelloError(conflict.code, "the log's is not shown to be of the same history");
     }
-    if (isWitnessedInTime(kept.witnessedAt, revokedAt)) return;
-    throw revocationBackdated(revokedAt);
+    last = { from: index, under, kept };
+    return kept;
+  }
+
+  return async (index, revokedAt, under) => {
+    const known = remembered(index, under);
+    if (known && isWitnessedInTime(known.witnessedAt, revokedAt)) return;
+    const kept =
+      "witnessedAt" in under && isWitnessedInTime(under.witnessedAt, revokedAt)
+        ? under
+        : await covering(index, under).catch(expected);
+    if (kept instanceof SelloError) {
+      if (kept.code === "unreachable" && !visit.isDown) visit.fail(kept);
+      throw revocationUnchecked(kept.message);
+    }
+    if (!isWitnessedInTime(kept.witnessedAt, revokedAt)) throw revocationBackdated(revokedAt);
+    // One that is larger says nothing of the history between it and the entries' own.
+    if (kept.size <= under.size) visit.vouching.add(kept);
   };
 }

@@ -12,7 +12,7 @@ import { parseCheckpoint, type SignedCheckpoint, verifyCheckpoint } from "../tlo
 import { parseNote } from "../tlog/note.ts";
 import type { Policy, TrustedLog } from "../tlog/policy.ts";
 import { type OwnerMemory, transientMemory } from "./memory.ts";
-import type { LogSource } from "./query-log.ts";
+import type { LogSource } from "./visit.ts";
 
 /** Each is a path or the thing itself. One left out comes from its SELLO_* variable, else from the directory. */
 export interface OwnerOptions {
@@ -26,10 +26,12 @@ export interface OwnerOptions {
   policy?: string | Policy;
   /** Files that hold the final checkpoints of retired logs. */
   final?: readonly string[];
-  /** Where checkpoints and revocations are remembered. With `false`, only until the owner is closed. */
+  /** Where verified progress is kept. With `false`, only checkpoints and revocations are, until the owner closes. */
   ownerStore?: string | false;
   connect?: Connect;
   now?: () => number;
+  /** How long `follow` rests between polls. A second by default. */
+  pollMs?: number;
 }
 
 export function readOwnerKeys({ dir, ownerKey }: OwnerOptions): Promise<KeyPair[]> {

@@ -1,43 +1,50 @@
 import type { VerifiedReceipt } from "./check-receipt.ts";
-import type { Finding, Rejection, Report } from "./report.ts";
+import type { Finding, Rejection } from "./report.ts";
 
 const MAX_LISTED = 1000;
 
-/** Collects what one run meets. Anyone can pile entries under a reference, so only valid receipts are all kept. */
+/**
+ * What one log has been found to hold. Anyone can pile entries under a reference, so only valid receipts
+ * are all kept. An entry may be met twice: by a lookup and a scan, or when a bad answer is asked for again.
+ */
 export class Tally {
-  readonly receipts: VerifiedReceipt[] = [];
-  readonly #rejected: Rejection[] = [];
-  readonly #rejections = new Map<string, number>();
-  readonly #findings = new Map<string, { finding: Finding; count: number }>();
-  readonly #others = new Map<string | null, number>();
+  readonly receipts = new Map<number, VerifiedReceipt>();
+  readonly rejected = new Map<number, Rejection>();
+  rejectedCount = 0;
+  readonly others = new Map<string | null, number>();
+  readonly #listed = new Map<string, number>();
 
-  reject(rejection: Rejection): void {
-    const kind = `${rejection.code} ${rejection.log}`;
-    const count = (this.#rejections.get(kind) ?? 0) + 1;
-    this.#rejections.set(kind, count);
-    if (count <= MAX_LISTED) this.#rejected.push(rejection);
-  }
-
-  /** A log's fault is told once, however many tokens or entries meet it. */
-  find(finding: Finding): void {
-    const kind = `${finding.code} ${finding.log ?? finding.message}`;
-    const known = this.#findings.get(kind) ?? { finding, count: 0 };
-    if (known.count === 0 || known.finding.message !== finding.message) known.count++;
-    this.#findings.set(kind, known);
+  /** @param isRepeat Whether it may have been counted before. */
+  reject(rejection: Rejection, isRepeat: boolean): void {
+    const listed = this.#listed.get(rejection.code) ?? 0;
+    if (this.rejected.has(rejection.index) || (isRepeat && listed >= MAX_LISTED)) return;
+    this.rejectedCount++;
+    this.#listed.set(rejection.code, listed + 1);
+    if (listed < MAX_LISTED) this.rejected.set(rejection.index, rejection);
   }
 
   countApart(service: string | null): void {
-    this.#others.set(service, (this.#others.get(service) ?? 0) + 1);
+    this.others.set(service, (this.others.get(service) ?? 0) + 1);
+  }
+}
+
+/** A log's fault is told once, however many tokens or entries meet it. */
+export class Findings {
+  readonly #kinds = new Map<string, { finding: Finding; count: number }>();
+
+  add(finding: Finding): void {
+    const known = this.#kinds.get(finding.code) ?? { finding, count: 0 };
+    if (known.count === 0 || known.finding.message !== finding.message) known.count++;
+    this.#kinds.set(finding.code, known);
   }
 
-  summary(): Pick<Report, "rejected" | "rejectedCount" | "findings" | "others"> {
-    return {
-      rejected: this.#rejected.sort((a, b) => (a.log === b.log ? a.index - b.index : a.log < b.log ? -1 : 1)),
-      rejectedCount: [...this.#rejections.values()].reduce((sum, count) => sum + count, 0),
-      findings: [...this.#findings.values()].map(({ finding, count }) =>
-        count > 1 ? { ...finding, message: `${finding.message} (and ${count - 1} more like it)` } : finding,
-      ),
-      others: [...this.#others].map(([service, count]) => ({ service, count })),
-    };
+  has(code: string): boolean {
+    return this.#kinds.has(code);
+  }
+
+  list(): Finding[] {
+    return Array.from(this.#kinds.values(), ({ finding, count }) =>
+      count > 1 ? { ...finding, message: `${finding.message} (and ${count - 1} more like it)` } : finding,
+    );
   }
 }

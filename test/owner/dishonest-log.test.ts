@@ -320,7 +320,7 @@ describe("a log that goes back on its word", () => {
     log.publish();
     for (let run = 0; run < 2; run++) {
       expect(gist(await report(await log.serve(), { ownerStore }))).toEqual(
-        caught("log-rolled-back", ["a", "b"], "unchecked"),
+        caught("log-rolled-back", ALL, "unchecked"),
       );
     }
   });
@@ -335,7 +335,10 @@ describe("a log that goes back on its word", () => {
     await report(await log.serve(), { ownerStore });
     const policy = await (await scene(log.keys, who, actions)).log.serve();
     const forked = await report(policy, { ownerStore });
-    expect(gist(forked)).toEqual(caught("log-forked", actions));
+    // What was verified before stands, and the other history shows in a store of its own.
+    expect(gist(forked)).toEqual(caught("log-forked", [...ALL, ...actions.slice(3)]));
+    expect(gist(await report(policy, { ownerStore })).findings).toEqual(["log-forked"]);
+    expect(gist(await report(policy)).actions).toEqual(actions);
 
     const evidence = forked.findings[0].evidence as string;
     writeFileSync(join(dir, "log.policy"), policy.text);

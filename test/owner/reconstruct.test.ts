@@ -8,12 +8,13 @@ import { parseToken, tokenReference, tokenReferences } from "../../src/identity/
 import { hashAction } from "../../src/receipt/action-hash.ts";
 import { encodeCbor } from "../../src/receipt/cbor.ts";
 import { signEnvelope } from "../../src/receipt/envelope.ts";
+import { wholeSeconds } from "../../src/receipt/timestamp.ts";
 import { parsePolicy } from "../../src/tlog/policy.ts";
 import { handmadeLog, logKeys } from "../support/handmade-log.ts";
 import { servedLog } from "../support/logs.ts";
 import { cast, gist, SHOP } from "../support/trails.ts";
 
-const NOON = Date.parse("2027-01-01T12:00:00Z");
+const SECOND = wholeSeconds(Date.now());
 const numbered = (seq: number, stream = 1) => ({
   "sello.stream": new Uint8Array(8).fill(stream),
   "sello.seq": seq,
@@ -48,7 +49,7 @@ async function twoLogs() {
 test("the report has each receipt's contents and place", async () => {
   const { post, receipt, read, log, reference } = await scene();
   const { results } = await post(
-    receipt("refund", { timestamp: NOON + 250, fields: { order: 7, code: Uint8Array.of(0xab) } }),
+    receipt("refund", { timestamp: SECOND + 250, fields: { order: 7, code: Uint8Array.of(0xab) } }),
   );
   const { index, time } = results[0] as { index: number; time: number };
   const report = await read();
@@ -64,7 +65,7 @@ test("the report has each receipt's contents and place", async () => {
       service: SHOP,
       actionType: "refund",
       status: "success",
-      timestamp: "2027-01-01T12:00:00.250Z",
+      timestamp: new Date(SECOND + 250).toISOString(),
       inputHash: toHex(hashAction("refund")),
       outputHash: toHex(hashAction("done")),
       tokenReference: toHex(reference),
@@ -178,7 +179,7 @@ describe("tokens and keys", () => {
 describe("events", () => {
   test("equal receipts in one second are one event, and a replay is flagged", async () => {
     const { post, receipt, read } = await scene();
-    await post(...[100, 900, 1000].map((ms) => receipt("pay", { timestamp: NOON + ms })));
+    await post(...[100, 900, 1000].map((ms) => receipt("pay", { timestamp: SECOND + ms })));
     expect((await read()).events).toMatchObject([
       { count: 1, flags: ["replayed"], receipts: [{}, {}] },
       { count: 1, flags: [], receipts: [{}] },
@@ -187,7 +188,7 @@ describe("events", () => {
 
   test("two real payments in one second count as two, and a copy of one does not", async () => {
     const { post, receipt, read } = await scene();
-    const pay = (seq: number) => receipt("pay", { timestamp: NOON, fields: numbered(seq) });
+    const pay = (seq: number) => receipt("pay", { timestamp: SECOND, fields: numbered(seq) });
     await post(pay(1), pay(2));
     expect((await read()).events).toMatchObject([{ count: 2, flags: [] }]);
     await post(pay(2));
@@ -196,11 +197,11 @@ describe("events", () => {
 
   test("different actions in one second stay apart, and are flagged", async () => {
     const { post, receipt, read } = await scene();
-    const zero = { timestamp: NOON, outputHash: new Uint8Array(32) };
+    const zero = { timestamp: SECOND, outputHash: new Uint8Array(32) };
     await post(
       receipt("a", { ...zero, status: "denied" }),
       receipt("a", { ...zero, status: "error", fields: { "sello.outcome": "interrupted" } }),
-      receipt("b", { timestamp: NOON }),
+      receipt("b", { timestamp: SECOND }),
     );
     expect((await read()).events).toMatchObject([
       { status: "denied", flags: ["same-second"] },
@@ -209,9 +210,22 @@ describe("events", () => {
     ]);
   });
 
+  test("a service's clock far from the log's is flagged, and is no fault", async () => {
+    const { post, receipt, read } = await scene();
+    await post(
+      ...[-60, -2, 2, 60].map((minutes) =>
+        receipt(`${minutes}`, { timestamp: Date.now() + minutes * 60_000 }),
+      ),
+    );
+    expect(await read()).toMatchObject({
+      verdict: "verified",
+      events: [{ flags: ["logged-late"] }, { flags: [] }, { flags: [] }, { flags: ["clock-ahead"] }],
+    });
+  });
+
   test("one call in two logs is one event", async () => {
     const { first, second, policy, receipt, reference, report, route } = await twoLogs();
-    const call = { timestamp: NOON, fields: numbered(1) };
+    const call = { timestamp: SECOND, fields: numbered(1) };
     first.add(await receipt("pay", call), reference);
     second.add(await receipt("pay", { ...call, route }), reference);
     expect((await report(await policy())).events).toMatchObject([
@@ -282,7 +296,7 @@ test("under a flood the real receipts come out, the list of rejections is bounde
   const registry = withKey(own, spammer.service, spammer.key);
   const junk = (count: number, route: object) =>
     Array.from({ length: count }, () => sealer(route)(Uint8Array.of(0)));
-  await post(receipt("first", { timestamp: NOON }));
+  await post(receipt("first", { timestamp: SECOND }));
   await post(...junk(3000, { key: signingKey("nobody") }));
   await post(...junk(5, spammer), receipt("last"));
 

@@ -1,0 +1,4 @@
+import { serveWork } from "../io/worker-pool.ts";
+import { inspect } from "./inspect.ts";
+
+serveWork(inspect);

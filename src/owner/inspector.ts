@@ -1,0 +1,47 @@
+import { startPool, type WorkerPool } from "../io/worker-pool.ts";
+import { type Inspection, type InspectionJob, type InspectionKeys, inspect } from "./inspect.ts";
+
+/** About 500 receipts, which this thread checks in the time that a worker takes to start. */
+const SMALL_JOB_BYTES = 256 * 1024;
+
+export interface Inspector {
+  inspect(job: InspectionJob): Promise<Inspection[]>;
+  close(): Promise<void> | undefined;
+}
+
+/** Inspects on this thread, until the work turns out to be big enough to share. */
+export function createInspector(context: InspectionKeys): Inspector {
+  let bytes = 0;
+  let pool: WorkerPool<InspectionJob, Inspection[]> | undefined;
+  return {
+    inspect(job) {
+      bytes += job.batch.length;
+      if (bytes < SMALL_JOB_BYTES) return inspect(job, context);
+      pool ??= startPool({ work: inspect, entry: new URL("./inspect-worker", import.meta.url), context });
+      return pool.run(job);
+    },
+    close: () => pool?.close(),
+  };
+}
+
+/** Keeps every core fed and memory bounded: works a little ahead of `take`, which gets the results in order. */
+export async function pipeline<Item, Result>(
+  items: Iterable<Item> | AsyncIterable<Item>,
+  ahead: number,
+  start: (item: Item) => Promise<Result>,
+  take: (result: Result, item: Item) => Promise<void> | void,
+): Promise<void> {
+  const started: [Promise<Result>, Item][] = [];
+  try {
+    for await (const item of items) {
+      const result = start(item);
+      // Its failure is thrown in its turn.
+      result.catch(() => {});
+      const due = started.push([result, item]) > ahead && started.shift();
+      if (due) await take(await due[0], due[1]);
+    }
+  } finally {
+    // What a log gave before it stopped answering still counts.
+    for (const [result, item] of started) await take(await result, item);
+  }
+}

@@ -1,0 +1,106 @@
+import type { VerifiedReceipt } from "./check-receipt.ts";
+import { groupEvents } from "./events.ts";
+import { findGaps } from "./gaps.ts";
+import { createInspector } from "./inspector.ts";
+import { type LogAnswer, LogQuery, uncheckedLog } from "./query-log.ts";
+import { type AgentEvent, type Finding, type LogReport, type Report, verdictOf } from "./report.ts";
+import { scanFindings, unknownTokens } from "./scan-findings.ts";
+import type { Query, Subjects } from "./subjects.ts";
+import type { LogSource, Run } from "./visit.ts";
+
+/** What follows from the receipts of all logs together. */
+interface Digest {
+  receipts: number;
+  events: AgentEvent[];
+  strangers: Finding[];
+  gaps: Finding[];
+  /** The gaps were worked out as of this. */
+  completeAsOf: number | undefined;
+}
+
+/** One query of all the logs, under one registry. Each reading asks only for what is new. */
+export class Trail {
+  readonly #queries: LogQuery[];
+  readonly #subjects: Subjects;
+  readonly #run: Run;
+  #digest: Digest | undefined;
+
+  constructor(sources: readonly LogSource[], subjects: Subjects, run: Run) {
+    this.#queries = sources.map((source) => new LogQuery(source, run));
+    this.#subjects = subjects;
+    this.#run = run;
+  }
+
+  async read(onProgress: Query["onProgress"]): Promise<Report> {
+    const answers = await this.#ask(onProgress);
+    const logs = answers.map(({ report }) => report);
+    const findings = [...this.#subjects.findings, ...answers.flatMap((answer) => answer.findings)];
+    for (const url of this.#subjects.logs) {
+      if (logs.some((log) => log.url === url)) continue;
+      logs.push(uncheckedLog(url));
+      const message = `a token names the log ${url}, which is not in the policy; add its key and witnesses to see what it holds`;
+      findings.push({ code: "log-untrusted", severity: "unchecked", log: url, message });
+    }
+
+    const others = new Map<string | null, number>();
+    const countApart = (service: string | null, count: number): void =>
+      void others.set(service, (others.get(service) ?? 0) + count);
+    const tallies = this.#queries.map(({ tally }) => tally);
+    for (const tally of tallies) for (const [service, count] of tally.others) countApart(service, count);
+    if (this.#run.scan) {
+      const scans = this.#queries.flatMap(({ scan }) => scan ?? []);
+      findings.push(...scanFindings(scans, logs, this.#run.services && ((count) => countApart(null, count))));
+    }
+    const { events, strangers, gaps } = this.#digestOf(completeAsOf(logs));
+    const summary = {
+      rejected: tallies.flatMap(({ rejected }) => [...rejected.values()].sort((a, b) => a.index - b.index)),
+      rejectedCount: tallies.reduce((sum, { rejectedCount }) => sum + rejectedCount, 0),
+      findings: findings.concat(strangers, gaps),
+      others: Array.from(others, ([service, count]) => ({ service, count })),
+    };
+    return { verdict: verdictOf(summary), events, ...summary, logs };
+  }
+
+  async #ask(onProgress: Query["onProgress"]): Promise<LogAnswer[]> {
+    const { registry, ownerKeys, services } = this.#run;
+    const inspector = createInspector({ registry, ownerKeys, services });
+    const sum = { done: 0, total: 0 };
+    const shareOf = (mine = { done: 0, total: 0 }): Query["onProgress"] =>
+      onProgress &&
+      ((done, total) => {
+        sum.done += done - mine.done;
+        sum.total += total - mine.total;
+        Object.assign(mine, { done, total });
+        onProgress(sum.done, sum.total);
+      });
+    try {
+      return await Promise.all(this.#queries.map((query) => query.read(inspector, shareOf())));
+    } finally {
+      await inspector.close();
+    }
+  }
+
+  /** A trail only gains receipts, so their number tells whether there is anything to work out again. */
+  #digestOf(completeAsOf: number | undefined): Digest {
+    const count = this.#queries.reduce((sum, { tally }) => sum + tally.receipts.size, 0);
+    const same = this.#digest?.receipts === count ? this.#digest : undefined;
+    if (same && (same.gaps.length === 0 || same.completeAsOf === completeAsOf)) return same;
+    const receipts: VerifiedReceipt[] = [];
+    for (const { tally } of this.#queries)
+      for (const receipt of tally.receipts.values()) receipts.push(receipt);
+    const events = same?.events ?? groupEvents(receipts, this.#subjects.agents);
+    this.#digest = {
+      receipts: count,
+      events,
+      strangers: this.#run.scan ? unknownTokens(events) : [],
+      gaps: findGaps(receipts, completeAsOf),
+      completeAsOf,
+    };
+    return this.#digest;
+  }
+}
+
+function completeAsOf(logs: readonly LogReport[]): number | undefined {
+  if (logs.some(({ completeness }) => completeness === "unknown")) return undefined;
+  return Math.min(...logs.map(({ asOf }) => Date.parse(asOf as string)));
+}
