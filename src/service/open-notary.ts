@@ -15,19 +15,13 @@ import type {
   ReceiptId,
   Wrapped,
 } from "./notary.ts";
-import {
-  audiencesOf,
-  checkNumbers,
-  issuersOf,
-  type NotaryOptions,
-  publishingPolicy,
-  registryIfAny,
-} from "./options.ts";
+import { audiencesOf, issuersOf, type NotaryOptions, publishingPolicy, registryIfAny } from "./options.ts";
 import { openOutbox } from "./outbox/outbox.ts";
 import { createRecorder } from "./recorder.ts";
 import { CallRefused } from "./refusal.ts";
 import { createReporter } from "./report.ts";
 import { openServiceKey } from "./service-key.ts";
+import { checkOptions, checkWrappable, requireActionType } from "./usage.ts";
 
 const DEFAULT_MAX_PENDING_BYTES = 64 * 1024 * 1024;
 const DEFAULT_TIMEOUT_MS = 10_000;
@@ -47,7 +41,7 @@ const INTERRUPTED: CallResult = { status: "error", outcome: "interrupted", outpu
  * await notary.close();
  */
 export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
-  checkNumbers(options);
+  checkOptions(options);
   const { dir, connect, waitForProofMs, maxPendingBytes = DEFAULT_MAX_PENDING_BYTES } = options;
   const onError = createReporter(options.onError);
   const key = await openServiceKey(
@@ -131,6 +125,7 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
 
   async function begin(request: CallRequest): Promise<Call> {
     checkOpen();
+    requireActionType(request.actionType);
     running++;
     try {
       const authorization = await authorizeToken(request.token);
@@ -153,6 +148,7 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
   }
 
   function wrap<Input, Output>(actionType: string, handler: Handler<Input, Output>): Wrapped<Input, Output> {
+    checkWrappable(actionType, handler);
     return async (input, caller) => {
       const call = await begin({ ...caller, actionType, input });
       const fields = {};

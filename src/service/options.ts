@@ -67,17 +67,10 @@ export async function registryIfAny(options: NotaryOptions): Promise<RegistrySou
 }
 
 export function issuersOf({ issuers, dir }: NotaryOptions): readonly Issuer[] {
-  if (issuers?.length === 0) throw new SelloError("usage", "issuers is empty, so no token would be accepted");
   return issuers ?? defaultPaths("issuerPub", dir).map((keys) => ({ keys }));
 }
 
 export function audiencesOf({ audience }: NotaryOptions, service: string): string[] {
   const listed = (process.env.SELLO_AUDIENCE?.trim() || undefined)?.split(",").map((name) => name.trim());
   return [audience ?? listed ?? service].flat();
-}
-
-export function checkNumbers({ maxPendingBytes = 1, waitForProofMs = 0 }: NotaryOptions): void {
-  if (!(maxPendingBytes > 0)) throw new SelloError("usage", "maxPendingBytes must be a number above 0");
-  if (!(waitForProofMs >= 0 && waitForProofMs < 2 ** 31))
-    throw new SelloError("usage", "waitForProofMs must be a number of milliseconds, below 2^31");
 }

@@ -1,5 +1,6 @@
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import type { Notary } from "../notary.ts";
+import { requireNotary } from "../usage.ts";
 import { type A2aCall, type A2aOptions, beginCall } from "./call.ts";
 import { METHODS, type Method, snapshot } from "./methods.ts";
 import { type Events, notarizeStream } from "./stream.ts";
@@ -19,6 +20,7 @@ export function notarize(
   notary: Notary,
   options: A2aOptions = {},
 ): A2ARequestHandler {
+  requireNotary(notary);
   const tasks = followTasks(handler);
 
   const begin = <Params>(

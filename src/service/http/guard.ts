@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { MiddlewareHandler } from "hono";
 import type { Notary } from "../notary.ts";
 import { CallRefused } from "../refusal.ts";
+import { requireNotary } from "../usage.ts";
 import { type Answer, answerOrThrow } from "./answer.ts";
 import { guardedRequests } from "./connection.ts";
 import { callRequest, nodeHead, type RequestHead, soleToken, webHead } from "./request.ts";
@@ -21,6 +22,7 @@ export type NodeMiddleware<Request extends IncomingMessage = IncomingMessage> = 
  * app.use("/mcp", guardNode(notary));
  */
 export function guardNode(notary: Notary): NodeMiddleware {
+  requireNotary(notary);
   return async (req, res, next) => {
     guardedRequests.set(req.headers, req);
     const answer = await guard(notary, nodeHead(req));
@@ -31,6 +33,7 @@ export function guardNode(notary: Notary): NodeMiddleware {
 
 /** `guardNode` for Hono. */
 export function guardHono(notary: Notary): MiddlewareHandler {
+  requireNotary(notary);
   return async (c, next) => {
     const answer = await guard(notary, webHead(c.req.raw));
     return answer ? new Response(answer.body, answer) : next();

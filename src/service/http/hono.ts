@@ -2,6 +2,7 @@ import { IncomingMessage } from "node:http";
 import type { Context, MiddlewareHandler } from "hono";
 import type { Notary } from "../notary.ts";
 import { Denied } from "../refusal.ts";
+import { requireNotary } from "../usage.ts";
 import { type Answer, answerOrThrow, refusalAnswer } from "./answer.ts";
 import {
   beginExchange,
@@ -21,6 +22,7 @@ import { notarizeResponse } from "./web-response.ts";
  * app.use(notarizeHono(notary));
  */
 export function notarizeHono(notary: Notary, options: HttpOptions<Context> = {}): MiddlewareHandler {
+  requireNotary(notary);
   return async (c, next) => {
     const head = webHead(c.req.raw);
     const incoming = c.env?.incoming instanceof IncomingMessage ? c.env.incoming : undefined;

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { finished } from "node:stream/promises";
 import type { Notary } from "../notary.ts";
 import { Denied } from "../refusal.ts";
+import { requireNotary } from "../usage.ts";
 import { answerOrThrow, HANDLER_FAILED, refusalAnswer } from "./answer.ts";
 import { beginExchange, bodyAlreadyRead, type Exchange, type HttpOptions } from "./exchange.ts";
 import type { NodeMiddleware } from "./guard.ts";
@@ -22,6 +23,7 @@ export function notarizeNode<Request extends IncomingMessage = IncomingMessage>(
   notary: Notary,
   options: HttpOptions<Request> = {},
 ): NodeMiddleware<Request> {
+  requireNotary(notary);
   return async (req, res, next) => {
     let exchange: Exchange;
     try {

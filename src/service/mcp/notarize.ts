@@ -1,5 +1,6 @@
 import { SelloError } from "../../error.ts";
 import type { Notary } from "../notary.ts";
+import { requireNotary } from "../usage.ts";
 import { kindOf } from "./action.ts";
 import type { NotarizeOptions } from "./admission.ts";
 import { createConnection } from "./connection.ts";
@@ -43,8 +44,7 @@ export function notarize<Server extends Connectable>(
 ): Server {
   const outer = server as Partial<SdkToolServer> & { server?: unknown };
   const inner = (outer.server ?? server) as LowLevelServer;
-  if (typeof notary?.begin !== "function")
-    throw new SelloError("usage", "notarize needs a notary; pass the result of `await openNotary()`");
+  requireNotary(notary);
   if (!(inner._requestHandlers instanceof Map) || (outer.server && !outer.executeToolHandler))
     throw new SelloError(
       "sdk-unsupported",
