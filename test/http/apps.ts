@@ -54,6 +54,7 @@ function expressApp(notary: Notary, options: HttpOptions<object>, state: State) 
     if (req.method === "OPTIONS") res.sendStatus(204);
     else next();
   });
+  app.use("/twice", notarizeNode(notary));
   app.use(notarizeNode(notary, options));
   app.use((_req, _res, next) => {
     state.ran++;
@@ -94,6 +95,7 @@ function honoApp(notary: Notary, options: HttpOptions<object>, state: State) {
   app.use("/parsed-first", (c, next) => c.req.json().then(next));
   app.use("/delayed", (_, next) => new Promise((resolve) => setTimeout(resolve, 30)).then(next));
   app.use("/cors", cors());
+  app.use("/twice", notarizeHono(notary));
   app.use(notarizeHono(notary, options));
   app.use((_, next) => {
     state.ran++;

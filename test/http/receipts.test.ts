@@ -89,6 +89,13 @@ describe.each(FORMS)("%s", (form) => {
     expect(await receipts()).toMatchObject([{ status: "denied" }]);
   });
 
+  test("mounted twice, it fails the request and does not count it twice", async () => {
+    const { call, state, receipts } = await start(form);
+    expect(await (await call("/twice", post)).json()).toMatchObject({ code: "already-notarized" });
+    expect(state.ran).toBe(0);
+    expect(await receipts()).toMatchObject([{ status: "error", inputHash: sha("POST /twice\n", post.body) }]);
+  });
+
   test("the author names the action, adds fields and denies", async () => {
     let calls = 0;
     const { call, state, receipts } = await start(form, {

@@ -42,3 +42,9 @@ test("an action type that is not text costs no other call its receipt", async ()
   expect(await receipts()).toMatchObject([{ actionType: "good", status: "success" }]);
   expect(errors).toEqual([]);
 });
+
+test("an A2A handler cannot be notarized twice", async () => {
+  const { notary } = await testNotary();
+  const once = notarize({} as never, notary);
+  expect(() => notarize(once, notary)).toThrow(expect.objectContaining({ code: "already-notarized" }));
+});

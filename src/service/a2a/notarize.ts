@@ -1,4 +1,5 @@
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import { SelloError } from "../../error.ts";
 import type { Notary } from "../notary.ts";
 import { requireNotary } from "../usage.ts";
 import { type A2aCall, type A2aOptions, beginCall } from "./call.ts";
@@ -7,6 +8,8 @@ import { type Events, notarizeStream } from "./stream.ts";
 import { followTasks } from "./tasks.ts";
 
 type Unary<Params, Result> = (params: Params, context: ServerCallContext) => Promise<Result>;
+
+const notarized = new WeakSet<A2ARequestHandler>();
 
 /**
  * A request handler that gives every call to this one a receipt, on any binding. Only the public agent card has none.
@@ -21,6 +24,11 @@ export function notarize(
   options: A2aOptions = {},
 ): A2ARequestHandler {
   requireNotary(notary);
+  if (notarized.has(handler))
+    throw new SelloError(
+      "already-notarized",
+      "this handler has its notary; call notarize once for each handler",
+    );
   const tasks = followTasks(handler);
 
   const begin = <Params>(
@@ -53,7 +61,7 @@ export function notarize(
     };
   }
 
-  return {
+  const wrapper: A2ARequestHandler = {
     getAgentCard: () => handler.getAgentCard(),
 
     async sendMessage(params, context) {
@@ -111,6 +119,8 @@ export function notarize(
       handler.deleteTaskPushNotificationConfig,
     ),
   };
+  notarized.add(wrapper);
+  return wrapper;
 }
 
 /** The SDK stores a task's progress only while its stream is read, and the executor runs on regardless. */

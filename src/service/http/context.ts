@@ -9,6 +9,10 @@ export function attachContext(request: object, { claims, notarized }: Call): Han
   return context;
 }
 
+export function hasContext(request: object): boolean {
+  return contexts.has(request);
+}
+
 /**
  * The verified claims of a running call, and the fields of its receipt.
  * Pass Node's `req`, Hono's `c` or A2A's `ServerCallContext`.

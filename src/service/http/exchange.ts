@@ -1,7 +1,7 @@
 import type { CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
 import { CallRefused, denyUnlessTrue, type Verdict } from "../refusal.ts";
 import { type Connection, onClosed } from "./connection.ts";
-import { attachContext } from "./context.ts";
+import { attachContext, hasContext } from "./context.ts";
 import { callRequest, type RequestHead } from "./request.ts";
 import type { RequestBody } from "./request-body.ts";
 import { meterResponse, type ResponseBody } from "./response-body.ts";
@@ -56,6 +56,10 @@ export async function beginExchange<Request extends object>(
   head: RequestHead,
   body: RequestBody,
 ): Promise<Exchange> {
+  if (hasContext(request)) {
+    const message = "the request would get two receipts; mount the receipt middleware once on its way";
+    throw new CallRefused(500, "already-notarized", message);
+  }
   const call = await notary.begin(callRequest(head, actionType?.(request)));
   const context = attachContext(request, call);
   const watching: (() => void)[] = [];
