@@ -18,6 +18,8 @@ type ShelfKey = [log: string, name: string];
 interface StoredShelf extends Shelf {
   /** Within a transaction. */
   write(): void;
+  /** Takes no more. */
+  seal(): void;
 }
 
 /** An owner's memory on disk. Several runs may share it. It holds no token, private key or plaintext. */
@@ -76,6 +78,9 @@ export async function openOwnerStore(folder: string): Promise<OwnerMemory> {
         staged = state;
         return isOpen;
       },
+      seal() {
+        [isOpen, held] = [false, []];
+      },
       write() {
         const current = shelves.getBinary(key);
         // Another run that got here first has saved the same leaves, or more.
@@ -110,11 +115,17 @@ export async function openOwnerStore(folder: string): Promise<OwnerMemory> {
       });
       return first?.value;
     },
-    save: (log, changed, notes) =>
-      transact(() => {
-        for (const shelf of changed) (shelf as StoredShelf).write();
-        for (const { size, note } of notes) vouching.putSync([logKey(log), size], note);
-      }),
+    save(log, changed, notes) {
+      try {
+        transact(() => {
+          for (const shelf of changed) (shelf as StoredShelf).write();
+          for (const { size, note } of notes) vouching.putSync([logKey(log), size], note);
+        });
+      } catch (thrown) {
+        for (const shelf of changed) (shelf as StoredShelf).seal();
+        throw thrown;
+      }
+    },
     revocations: (seen) =>
       transact(() => {
         const all = new Map(revocations.getRange().map(({ value }) => value));
