@@ -3,7 +3,7 @@ import { createGzip } from "node:zlib";
 import express from "express";
 import { expect, test } from "vitest";
 import { Denied } from "../../src/index.ts";
-import { notarizeNode } from "../../src/service/http/index.ts";
+import { answerDenied, notarizeNode } from "../../src/service/http/index.ts";
 import { testNotary } from "../support/notaries.ts";
 import { sha } from "./apps.ts";
 import { eventually, listen } from "./serving.ts";
@@ -100,4 +100,19 @@ test("an Express handler that fails in mid-response gets an error, not a success
   await expect(fetch(url, { headers: { authorization: token } }).then((r) => r.text())).rejects.toThrow();
   await eventually(() => notary.status().running).toBe(0);
   expect(await receipts()).toMatchObject([{ status: "error", outputHash: sha("200\npart") }]);
+});
+
+test("answerDenied keeps the reason of a Denied from an Express handler, and passes other errors on", async () => {
+  const { notary, token, receipts } = await testNotary();
+  const app = express().use(notarizeNode(notary));
+  app.get("/deny", () => Promise.reject(new Denied("too much", "over-limit")));
+  app.get("/throw", () => Promise.reject(new Error("broke")));
+  const { url } = await listen(app.use(answerDenied));
+  const call = (path: string) => fetch(url + path, { headers: { authorization: token } });
+  expect(await (await call("/deny")).json()).toMatchObject({ status: 403, code: "over-limit" });
+  expect((await call("/throw")).status).toBe(500);
+  expect(await receipts()).toMatchObject([
+    { status: "denied", fields: { "sello.reason": "over-limit" } },
+    { status: "error" },
+  ]);
 });

@@ -4,4 +4,4 @@ export type { HttpOptions } from "./exchange.ts";
 export { guardHono, guardNode, type NodeMiddleware } from "./guard.ts";
 export { type Body, hashRequest, hashResponse } from "./hashes.ts";
 export { notarizeHono } from "./hono.ts";
-export { notarizeNode } from "./node.ts";
+export { answerDenied, notarizeNode } from "./node.ts";

@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import type { Notary } from "../notary.ts";
 import { Denied } from "../refusal.ts";
 import { requireNotary } from "../usage.ts";
-import { answerOrThrow, HANDLER_FAILED, refusalAnswer } from "./answer.ts";
+import { type Answer, answerOrThrow, HANDLER_FAILED, refusalAnswer } from "./answer.ts";
 import { beginExchange, bodyAlreadyRead, type Exchange, type HttpOptions } from "./exchange.ts";
 import type { NodeMiddleware } from "./guard.ts";
 import { holdResponse, resetHead } from "./held-response.ts";
@@ -12,6 +12,9 @@ import { isUnread, tapNodeBody } from "./request-body.ts";
 
 /** Most handlers that stream never call `end` once the client has gone. One that means to has this long. */
 const END_AFTER_CLOSE_MS = 1000;
+
+/** The code of the `Denied` that a response answers. */
+const reasons = new WeakMap<ServerResponse, string>();
 
 /**
  * Gives every request behind it a receipt. Mount it after CORS and compression, and before body parsers.
@@ -41,14 +44,40 @@ export function notarizeNode<Request extends IncomingMessage = IncomingMessage>(
   };
 }
 
+/**
+ * Express's error handler for a `Denied`, which Express shows to no middleware in front of the route.
+ * It answers 403, and gives the receipt its reason. Other errors are passed on.
+ *
+ * @example
+ * app.use(answerDenied); // after the routes
+ */
+export function answerDenied(
+  thrown: unknown,
+  _req: IncomingMessage,
+  res: ServerResponse,
+  next: (thrown: unknown) => void,
+): void {
+  if (thrown instanceof Denied && !res.headersSent) deny(res, thrown);
+  else next(thrown);
+}
+
+function deny(res: ServerResponse, denial: Denied): void {
+  reasons.set(res, denial.code);
+  answerInstead(res, refusalAnswer(denial));
+}
+
+function answerInstead(res: ServerResponse, answer: Answer): void {
+  resetHead(res, answer);
+  res.end(answer.body);
+}
+
 async function run(
   exchange: Exchange,
   { socket }: IncomingMessage,
   res: ServerResponse,
   next: () => unknown,
 ): Promise<void> {
-  let reason: string | undefined;
-  const held = holdResponse(res, (response) => exchange.finish({ response, reason }));
+  const held = holdResponse(res, (response) => exchange.finish({ response, reason: reasons.get(res) }));
   const cutShort = (cut: "by-client" | "by-service"): Promise<unknown> => {
     held.abandon();
     // If this cannot be stored, nobody is left to tell, and the record made by `begin` stands.
@@ -72,10 +101,8 @@ async function run(
   } catch (thrown) {
     const denied = thrown instanceof Denied;
     if (!held.body()) {
-      if (denied) reason = thrown.code;
-      const answer = denied ? refusalAnswer(thrown) : HANDLER_FAILED;
-      resetHead(res, answer);
-      res.end(answer.body);
+      if (denied) deny(res, thrown);
+      else answerInstead(res, HANDLER_FAILED);
     } else if (!exchange.finished()) {
       await cutShort("by-service");
       res.destroy();
