@@ -107,6 +107,7 @@ paths:
         "200": { $ref: "#/components/responses/Checkpoint" }
         "400": { $ref: "#/components/responses/Problem" }
         "404": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/TryLater" }
 
   /tile/{level}/{index}:
     get:
@@ -127,6 +128,7 @@ paths:
           description: Immutable. An entry bundle is compressed with gzip if the request accepts that.
           content: { application/octet-stream: {} }
         "404": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/TryLater" }
 
 components:
   responses:

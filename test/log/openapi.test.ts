@@ -101,6 +101,9 @@ test("the log gives each answer that the OpenAPI file lists, in the form that it
   await append(a);
   await log.drain();
   await append(a);
+  await log.close();
+  await check("checkpointCovering", "checkpoints?covering=1");
+  await check("tile", "tile/0/000.p/5");
 
   const listed = operations.flatMap(({ operationId, responses }) =>
     Object.keys(responses).map((status) => `${operationId} ${status}`),
