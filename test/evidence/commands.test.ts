@@ -1,6 +1,7 @@
-import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { makeEvidence } from "../../src/index.ts";
 import { sello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { setUp } from "./directory.ts";
@@ -34,20 +35,23 @@ test("evidence chosen by a filter verifies in an empty folder, with the log gone
   );
   expect(JSON.parse(json.stdout)).toMatchObject({ verdict: "verified", events: [{ actionType: REFUND }] });
   expect(readdirSync(cwd).sort()).toEqual(files);
-
-  const evidence = JSON.parse(readFileSync(join(cwd, "evidence.json"), "utf8"));
-  for (const [change, code] of [
-    [{ index: 0 }, 3],
-    [{ log: "https://other.test/api" }, 4],
-  ] as const) {
-    const receipts = [{ ...evidence.receipts[0], ...change }];
-    writeFileSync(join(cwd, "evidence.json"), JSON.stringify({ ...evidence, receipts }));
-    expect(await verify()).toMatchObject({ code, stdout: expect.not.stringContaining("payments.refund") });
-  }
 });
 
-test("evidence is never empty, never the whole trail unasked, and never overwrites", async () => {
-  const { run, dir, rows } = await trail();
+test.each([
+  [{ index: 0 }, 3],
+  [{ log: "https://other.test/api" }, 4],
+])("verify shows nothing of a receipt that was changed to %j, and exits %d", async (change, code) => {
+  const { run, save, dir, rows } = await trail();
+  const evidence = JSON.parse(Buffer.from(await makeEvidence({ dir }, [rows[1]])).toString());
+  save("changed.json", JSON.stringify({ ...evidence, receipts: [{ ...evidence.receipts[0], ...change }] }));
+  const { stdout, ...result } = await run("verify", "changed.json");
+  expect(result.code).toBe(code);
+  expect(stdout).toContain("Not verified");
+  expect(stdout).not.toContain("payments.refund");
+});
+
+test("evidence is never empty, and never the whole trail unasked", async () => {
+  const { run, dir } = await trail();
   const [none, wide, misspelt] = await Promise.all([
     run("evidence"),
     run("evidence", "--since", "1d"),
@@ -57,7 +61,10 @@ test("evidence is never empty, never the whole trail unasked, and never overwrit
   expect(wide).toMatchObject({ code: 2, stderr: expect.stringContaining("--all") });
   expect(misspelt).toMatchObject({ code: 2, stderr: expect.stringContaining("orders.create") });
   expect(existsSync(join(dir, "evidence.json"))).toBe(false);
+});
 
+test("evidence takes all receipts or named ones, and overwrites nothing", async () => {
+  const { run, rows } = await trail();
   const [all, named, over] = await Promise.all([
     run("evidence", "--all"),
     run("evidence", `${rows[0].log}#${rows[0].index}`, "-o", "one.json"),

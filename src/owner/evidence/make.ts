@@ -4,7 +4,7 @@ import { expected, SelloError } from "../../error.ts";
 import { resolveSigner } from "../../identity/registry.ts";
 import { hpkeContext } from "../../receipt/seal.ts";
 import { verifyCheckpoint } from "../../tlog/checkpoint.ts";
-import { proveInclusion } from "../../tlog/merkle.ts";
+import { type HashReader, proveInclusion } from "../../tlog/merkle.ts";
 import { TILE_WIDTH, tileAt } from "../../tlog/tile.ts";
 import { verifyWitnessedCheckpoint } from "../../tlog/witnessed.ts";
 import { checkPlacement, type Trust } from "../check-receipt.ts";
@@ -78,7 +78,7 @@ async function gather(
   notes: Map<string, number>,
 ): Promise<Exhibit[]> {
   const newest = verifyWitnessedCheckpoint(await api.checkpoint(), log);
-  const read = tileHashReader(api, newest.size);
+  const read = remembering(tileHashReader(api, newest.size));
   const prove = async (index: number, { note, size }: { note: string; size: number }): Promise<Inclusion> => {
     if (!notes.has(note)) notes.set(note, notes.size);
     return { checkpoint: notes.get(note) as number, hashes: await proveInclusion([index], size, read) };
@@ -110,6 +110,20 @@ async function gather(
     }
   }
   return exhibits;
+}
+
+/** Neighbours' proofs share most of their nodes, and each costs up to 127 hashes to work out from its tile. */
+function remembering(read: HashReader): HashReader {
+  const known = new Map<string, Promise<Uint8Array[]>>();
+  return async (nodes) => {
+    const hashes = nodes.map((node) => {
+      const name = `${node.level} ${node.index}`;
+      const hash = known.get(name) ?? read([node]);
+      known.set(name, hash);
+      return hash;
+    });
+    return (await Promise.all(hashes)).flat();
+  };
 }
 
 async function secretOf(

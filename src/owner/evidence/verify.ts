@@ -1,11 +1,12 @@
 import { expected, SelloError } from "../../error.ts";
 import { describeKid, type Registry, resolveSigner } from "../../identity/registry.ts";
+import { unseal } from "../../receipt/seal.ts";
 import { formatTimestamp } from "../../receipt/timestamp.ts";
 import { verifyCheckpoint } from "../../tlog/checkpoint.ts";
 import { hashLeaf, type TreeHead, verifyInclusion } from "../../tlog/merkle.ts";
 import type { Policy, TrustedLog } from "../../tlog/policy.ts";
 import { verifyWitnessedCheckpoint, type WitnessedCheckpoint } from "../../tlog/witnessed.ts";
-import { checkPlacement, checkReceipt, type VerifiedReceipt } from "../check-receipt.ts";
+import { attestationOf, checkPlacement, checkRevocation, type VerifiedReceipt } from "../check-receipt.ts";
 import {
   isWitnessedInTime,
   REVOCATION_UNCHECKED,
@@ -125,34 +126,30 @@ async function verifyExhibit(
       "registered",
     );
 
-    const { service } = resolveSigner(registry, placed.kid);
-    passed(`the registry gives the key ${describeKid(placed.kid)} to ${service}`, "unrevoked");
+    const { kid, envelope, integratedTime } = placed;
+    const signer = resolveSigner(registry, kid);
+    passed(`the registry gives the key ${describeKid(kid)} to ${signer.service}`, "unrevoked");
 
-    let standing = "the registry does not revoke that key";
-    const receipt = await checkReceipt(
-      placed,
-      { registry, ownerKeys: [{ sharedSecret: secret }] },
-      async (_, revokedAt) => {
-        standing = `it was logged and witnessed before that key's revocation at ${formatTimestamp(revokedAt)}`;
-        if (isWitnessedInTime(first.witnessedAt, revokedAt)) return;
-        if (earliest && !(proofs[0]?.quorum instanceof SelloError)) throw revocationBackdated(revokedAt);
-        throw revocationUnchecked("the file has no early one that your witnesses cosigned");
-      },
-    ).catch(expected);
-    const stop = (...codes: string[]): void => {
-      if (receipt instanceof SelloError && codes.includes(receipt.code)) throw receipt;
-    };
-    stop("key-revoked", "revocation-backdated", REVOCATION_UNCHECKED);
-    passed(standing, "signed");
-    stop("signature-invalid");
-    passed(`${service} signed it`, "opened");
-    if (receipt instanceof SelloError) {
-      const { code } = receipt;
-      throw code === "decryption-failed"
-        ? new SelloError(code, "the secret in the file does not open it")
-        : receipt;
-    }
+    const revokedAt = checkRevocation(placed, registry);
+    if (revokedAt === undefined) passed("the registry does not revoke that key", "signed");
+    else if (isWitnessedInTime(first.witnessedAt, revokedAt))
+      passed(
+        `it was logged, and witnessed in time, before that key's revocation at ${formatTimestamp(revokedAt)}`,
+        "signed",
+      );
+    else if (earliest && !(proofs[0]?.quorum instanceof SelloError)) throw revocationBackdated(revokedAt);
+    else throw revocationUnchecked("the file has no early one that your witnesses cosigned");
+
+    const body = await unseal(envelope, signer, [{ sharedSecret: secret }]).catch(expected);
+    if (body instanceof SelloError && body.code === "signature-invalid") throw body;
+    passed(`${signer.service} signed it`, "opened");
+    if (body instanceof SelloError)
+      throw body.code === "decryption-failed"
+        ? new SelloError(body.code, "the secret in the file does not open it")
+        : body;
     passed("the secret in the file opens it, and its contents are well formed", name);
+
+    const receipt = { ...attestationOf(envelope, signer.service, body), log: url, index, integratedTime };
     return { log: url, index, verdict: "verified", checks, receipt };
   } catch (thrown) {
     const { code, message } = expected(thrown);
