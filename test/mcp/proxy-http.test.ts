@@ -24,7 +24,7 @@ import {
 async function inFrontOf(listener: RequestListener, forwardToken?: boolean) {
   const made = await testNotary();
   const upstream = await serve(listener);
-  const proxy = await startProxy(made.notary, upstream.url, forwardToken);
+  const proxy = await startProxy(made.notary, upstream.url, { forwardToken, cancelGraceMs: 1000 });
   const settled = () => expect.poll(() => made.notary.status().running, PATIENT).toBe(0);
   const call = (headers = {}) =>
     post(proxy.url, toolCall(1, "a"), { headers: { ...bearer(made.token), ...headers } });
@@ -91,7 +91,7 @@ test("a cancellation reaches the tool, and a server that then stays silent leave
   abort.abort();
   await asked;
   await settled();
-  expect(signals[0].aborted).toBe(true);
+  await expect.poll(() => signals[0].aborted, PATIENT).toBe(true);
   expect(summary(await receipts())).toEqual(["mcp.tools/call.slow error interrupted"]);
 });
 

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { callHashes, TOKEN_KEY } from "../../src/service/mcp/index.ts";
 import { servedLog } from "../support/logs.ts";
@@ -96,6 +97,19 @@ test("a cancelled call is undelivered if the server answers, and unknown if it n
     "mcp.tools/call.hold success undelivered",
     "mcp.tools/call.hold error interrupted",
     "mcp.tools/call.a denied request-id-in-use",
+  ]);
+});
+
+test("a cancelled call that the server finishes many seconds later gets its real result", async () => {
+  const { write, printed, end, receipts } = await start();
+  write(toolCall(1, "hold"));
+  const [, pid] = await printed(/server (\d+) ready\nholding 1/);
+  write({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } });
+  await sleep(6000);
+  process.kill(Number(pid), "SIGUSR2");
+  expect((await end()).answers).toEqual([]);
+  expect(await receipts()).toMatchObject([
+    { status: "success", outcome: "undelivered", outputHash: hashHex({ late: true }) },
   ]);
 });
 

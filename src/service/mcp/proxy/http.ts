@@ -22,6 +22,7 @@ export interface HttpProxyOptions {
   upstream: string;
   /** Passes the `Authorization` header on, for a server that checks it too. */
   forwardToken?: boolean;
+  cancelGraceMs?: number;
   onProblem(message: string): void;
 }
 
@@ -35,7 +36,7 @@ export interface HttpProxy {
 
 /** A Streamable HTTP endpoint that gives receipts for the one behind it. */
 export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy {
-  const { onProblem, forwardToken = false } = options;
+  const { onProblem, forwardToken = false, cancelGraceMs = CANCEL_GRACE_MS } = options;
   const upstream = openUpstream(options.upstream, forwardToken);
   const path = new URL(options.upstream).pathname;
   const sessionOf = createSessions(notary);
@@ -75,7 +76,7 @@ export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy 
         setTimeout(async () => {
           await giveUp(session, flight as Flight);
           for (const reader of flight?.readers ?? []) reader.stop();
-        }, CANCEL_GRACE_MS).unref();
+        }, cancelGraceMs).unref();
       },
       refuse(refusal, error) {
         const answer = refusalAnswer(refusal);

@@ -21,6 +21,8 @@ import {
 
 /** How long running calls and tasks have, once the client's input has ended. */
 const DRAIN_MS = 60_000;
+/** The same for cancelled calls, which may well have stopped. */
+const CANCELLED_DRAIN_MS = 5000;
 /** How long the server has at each step of being stopped. */
 const EXIT_GRACE_MS = 1000;
 const MAX_RECORDING = 256;
@@ -99,6 +101,9 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
       if (child.stdin.writableNeedDrain) await once(child.stdin, "drain");
     }
     await Promise.all(working);
+    setTimeout(() => {
+      for (const exchange of connection.open.values()) if (exchange.cancelled) abandon(exchange);
+    }, CANCELLED_DRAIN_MS).unref();
     // Many servers drop their running calls when their input ends, so it is held open for them.
     const busy = (): boolean =>
       notary.status().running > 0 ||

@@ -12,8 +12,11 @@ import {
 
 export const MAX_CLIENT_MESSAGE_BYTES = 4 * 1024 * 1024;
 export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
-/** How long a server has to answer a cancelled call. Many never do, and then the outcome is unknown. */
-export const CANCEL_GRACE_MS = 5000;
+/**
+ * How long a server has to answer a cancelled call. A client cancels what is slow, so the answer is seldom
+ * prompt. Many servers never give one, and until this is over the owner sees a gap.
+ */
+export const CANCEL_GRACE_MS = 60_000;
 export const ASK_TIMEOUT_MS = 30_000;
 
 /** Stands before the digits of a number that a double would change. No peer can guess it. */
