@@ -36,6 +36,26 @@ test.each(["RS256", "ES256"])(
   },
 );
 
+test("after a JWKS rotation the new key's token works, and the old one's no longer does", async () => {
+  const [old, next] = [await generateKeyPair("ES256"), await generateKeyPair("RS256")];
+  let published = await exportJWK(old.publicKey);
+  const jwks = await serve((_, res) => res.end(JSON.stringify({ keys: [published] })));
+  const { keys, pay, ran, receipts } = await start({ issuers: [{ keys: jwks.url }] });
+  const sign = (alg: string, { privateKey }: typeof old) =>
+    new SignJWT({ owner_hpke_pk: toText(keys.owner.publicKey, "base64url") })
+      .setProtectedHeader({ alg })
+      .setJti(crypto.randomUUID())
+      .sign(privateKey);
+  const [before, after] = [await sign("ES256", old), await sign("RS256", next)];
+  await pay(before, "ann");
+  published = await exportJWK(next.publicKey);
+  // The keys are read again at most once a second.
+  await expect.poll(() => pay(after, "bob"), { ...PATIENT, interval: 200 }).toBeDefined();
+  await expect(pay(before, "eve")).rejects.toMatchObject({ data: { code: "token-signature-invalid" } });
+  expect(ran).toEqual(["pay ann", "pay bob"]);
+  expect(summary(await receipts([before, after]))).toEqual(Array(2).fill("mcp.tools/call.pay success"));
+});
+
 test("calls are answered while the log says 503, and no receipt is lost", async () => {
   const log = await servedLog();
   let refusals = 0;
