@@ -55,13 +55,20 @@ interface Scene {
   ownerKey: Uint8Array;
 }
 
-export async function measureReconstruct({ receipts = 100_000, scanned = 1_000_000 } = {}): Promise<ReconstructFigures> {
+export async function measureReconstruct({
+  receipts = 100_000,
+  scanned = 1_000_000,
+} = {}): Promise<ReconstructFigures> {
   const dir = await mkdtemp(join(tmpdir(), "sello-bench-"));
   const log = await createTestLog();
   try {
-    for (const role of ["owner", "root"] as const) await writeKeyFiles(join(dir, `${role}.key.json`), generateKey(role, {}));
+    for (const role of ["owner", "root"] as const)
+      await writeKeyFiles(join(dir, `${role}.key.json`), generateKey(role, {}));
     const root = await readSigningKey(join(dir, "root.key.json"), "root");
-    await writeSignedRegistry(join(dir, "registry.json"), signRegistry(withKey(EMPTY_REGISTRY, SERVICE, key), root));
+    await writeSignedRegistry(
+      join(dir, "registry.json"),
+      signRegistry(withKey(EMPTY_REGISTRY, SERVICE, key), root),
+    );
     const scene = { dir, log, ownerKey: (await readOwnerKey(join(dir, "owner.key.json"))).publicKey };
     return { ...(await measureLookups(scene, receipts)), scan: await measureScan(scene, scanned) };
   } finally {
@@ -71,19 +78,33 @@ export async function measureReconstruct({ receipts = 100_000, scanned = 1_000_0
 }
 
 /** A new token, and the maker of its receipts. */
-function newToken({ log, ownerKey }: Scene): { reference: Uint8Array; seal(timestamp: number): Promise<Uint8Array> } {
+function newToken({ log, ownerKey }: Scene): {
+  reference: Uint8Array;
+  seal(timestamp: number): Promise<Uint8Array>;
+} {
   const [reference, stream] = [randomBytes(32), randomBytes(8)];
-  const sealer = createSealer({ service: SERVICE, key, tokenReference: reference, ownerKey, logUrl: log.url });
+  const sealer = createSealer({
+    service: SERVICE,
+    key,
+    tokenReference: reference,
+    ownerKey,
+    logUrl: log.url,
+  });
   let seq = 0;
   function seal(timestamp: number): Promise<Uint8Array> {
     const hashes = { inputHash: randomBytes(32), outputHash: randomBytes(32) };
     const own = { service: SERVICE, fields: { [FIELD.stream]: stream, [FIELD.seq]: ++seq } };
-    return sealer(encodeBody({ actionType: "tools/call", status: "success", timestamp, ...hashes }, reference, own));
+    return sealer(
+      encodeBody({ actionType: "tools/call", status: "success", timestamp, ...hashes }, reference, own),
+    );
   }
   return { reference, seal };
 }
 
-async function measureLookups(scene: Scene, receipts: number): Promise<Pick<ReconstructFigures, "first" | "again">> {
+async function measureLookups(
+  scene: Scene,
+  receipts: number,
+): Promise<Pick<ReconstructFigures, "first" | "again">> {
   const { dir, log } = scene;
   const tokens = Array.from({ length: Math.ceil(receipts / RECEIPTS_A_TOKEN.lookup) }, () => newToken(scene));
   writeFileSync(join(dir, "references"), tokens.map(({ reference }) => toHex(reference)).join("\n"));
@@ -103,7 +124,10 @@ async function measureLookups(scene: Scene, receipts: number): Promise<Pick<Reco
   async function run(): Promise<ReconstructFigures["first"]> {
     fetched = 0;
     const endpoint = server.url + new URL(log.url).pathname;
-    return { ...(await runCli(scene, endpoint, ["--token-file", join(dir, "references")], receipts)), fetched };
+    return {
+      ...(await runCli(scene, endpoint, ["--token-file", join(dir, "references")], receipts)),
+      fetched,
+    };
   }
   try {
     return { first: await run(), again: await run() };
@@ -125,9 +149,12 @@ async function measureScan(scene: Scene, entries: number): Promise<RunFigures> {
   const index = new IndexTree(DEFAULT_INDEX_BITS);
   const stranger = { ...scene, ownerKey: x25519KeyPair().publicKey };
   let [time, own] = [Date.now() - entries, 0];
-  const appendIndex = (): void => writer.append(encodeLeaf({ type: "index", time, bits: index.bits, root: index.root() }));
+  const appendIndex = (): void =>
+    writer.append(encodeLeaf({ type: "index", time, bits: index.bits, root: index.root() }));
   for (appendIndex(); writer.size < entries; appendIndex()) {
-    const tokens = Array.from({ length: BATCH / RECEIPTS_A_TOKEN.scan }, (_, i) => newToken(i === 0 ? scene : stranger));
+    const tokens = Array.from({ length: BATCH / RECEIPTS_A_TOKEN.scan }, (_, i) =>
+      newToken(i === 0 ? scene : stranger),
+    );
     const envelopes: Uint8Array[] = [];
     for (let round = 0; round < RECEIPTS_A_TOKEN.scan; round++, own++) {
       for (const [i, { reference, seal }] of tokens.entries()) {
@@ -138,28 +165,46 @@ async function measureScan(scene: Scene, entries: number): Promise<RunFigures> {
     }
   }
   const note = writer.publish();
-  const cosignatures = scene.log.keys.witnesses.map((witness) => cosignNote(parseNote(note).text, witness, Date.now()));
+  const cosignatures = scene.log.keys.witnesses.map((witness) =>
+    cosignNote(parseNote(note).text, witness, Date.now()),
+  );
   writeFileSync(join(tiles, "checkpoint"), note + cosignatures.join(""));
-  const server = await listen(new Hono().get("*", async (c) => c.body(await readFile(join(tiles, c.req.path)))));
+  const server = await listen(
+    new Hono().get("*", async (c) => c.body(await readFile(join(tiles, c.req.path)))),
+  );
   const args = ["--scan", "--owner-store", join(scene.dir, "scan-store")];
   return runCli(scene, server.url, args, own).finally(() => server.close());
 }
 
-async function runCli({ dir, log }: Scene, endpoint: string, args: string[], events: number): Promise<RunFigures> {
+async function runCli(
+  { dir, log }: Scene,
+  endpoint: string,
+  args: string[],
+  events: number,
+): Promise<RunFigures> {
   writeFileSync(join(dir, "log.policy"), log.policyText.replace(/^log .*/, `$& ${endpoint}`));
   const output = await open(join(dir, "events.jsonl"), "w");
   const start = performance.now();
-  const child = spawn(process.execPath, ["--import", REPORT_USAGE, CLI, "reconstruct", "--dir", dir, "--jsonl", ...args], {
+  const command = [process.execPath, "--import", REPORT_USAGE, CLI, "reconstruct", "--dir", dir, "--jsonl"];
+  // A process inherits its parent's peak memory, so a small one stands between.
+  const child = spawn("sh", ["-c", '"$@"; exit $?', "sh", ...command, ...args], {
     stdio: ["ignore", output.fd, "pipe"],
   });
-  const [said, [code]] = await Promise.all([text(child.stderr as NodeJS.ReadableStream), once(child, "close")]);
+  const [said, [code]] = await Promise.all([
+    text(child.stderr as NodeJS.ReadableStream),
+    once(child, "close"),
+  ]);
   const seconds = (performance.now() - start) / 1000;
   await output.close();
   const printed = (await readFile(join(dir, "events.jsonl"), "latin1")).split("\n").length - 1;
   if (code !== 0 || printed !== events || !said.includes("proven"))
     throw new Error(`reconstruct printed ${printed} of ${events} events, and exited ${code}: ${said}`);
   const usage: NodeJS.ResourceUsage = JSON.parse(said.trimEnd().split("\n").at(-1) as string);
-  return { seconds, cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6, peakMb: (usage.maxRSS * 1024) / 1e6 };
+  return {
+    seconds,
+    cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
+    peakMb: (usage.maxRSS * 1024) / 1e6,
+  };
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

@@ -117,8 +117,8 @@ function startWorker(url: string, context: unknown): Worker {
   const options = { workerData: context, resourceLimits: { maxYoungGenerationSizeMb: 4 } };
   if (EXTENSION !== ".ts") return new Worker(new URL(url), { ...options, execArgv: [] });
   // A worker does not inherit the loader that runs the sources.
-  const loader = `require("node:module").createRequire(${JSON.stringify(url)})("tsx/esm/api")`;
-  return new Worker(`${loader}.register(); import(${JSON.stringify(url)});`, {
+  const [loader, entry] = [import.meta.resolve("tsx/esm/api"), url].map((each) => JSON.stringify(each));
+  return new Worker(`import(${loader}).then((tsx) => (tsx.register(), import(${entry})));`, {
     ...options,
     eval: true,
     execArgv: ["--conditions=sello-source"],

@@ -20,13 +20,18 @@ test("over a month of hourly tokens, references and a scan agree with each other
   const start = Date.now() - HOURS * HOUR;
   let clock: number | undefined = start;
   const now = () => clock ?? Date.now();
-  const logs = await Promise.all(["one", "two"].map((name) => servedLog({ url: `https://${name}.test/api`, bits: 8, now })));
+  const logs = await Promise.all(
+    ["one", "two"].map((name) => servedLog({ url: `https://${name}.test/api`, bits: 8, now })),
+  );
   const { dir, keys, issue, writeRegistry, registry: base } = await testDirectory(logs[0]);
   // Each log has witnesses of its own, and any two of them make a quorum for it.
   const [one, two] = logs.map(({ policyText }, i) =>
     policyText.replace(/^quorum.*/m, "").replaceAll(/ (w\d|auditors)\b/g, ` $1-${i}`),
   );
-  writeFileSync(join(dir, "log.policy"), `${one}\n${two}\ngroup either any auditors-0 auditors-1\nquorum either\n`);
+  writeFileSync(
+    join(dir, "log.policy"),
+    `${one}\n${two}\ngroup either any auditors-0 auditors-1\nquorum either\n`,
+  );
   const signers = SERVICES.map((service) => ({ service, key: signingKey(`${service}-1`) }));
   const rotated = { service: SERVICES[0], key: signingKey("bank.example-2") };
   const revokedAt = start + (HOURS / 2) * HOUR + 1;
@@ -62,7 +67,9 @@ test("over a month of hourly tokens, references and a scan agree with each other
     return JSON.parse(stdout);
   }
   const [looked, scanned] = await Promise.all([run("--token-file", references), run("--scan")]);
-  expect(looked.events.map(({ agent, service, actionType }) => `${agent} ${service} ${actionType}`)).toEqual(calls);
+  expect(looked.events.map(({ agent, service, actionType }) => `${agent} ${service} ${actionType}`)).toEqual(
+    calls,
+  );
   expect(looked).toMatchObject({ rejected: [{ code: "key-revoked" }], findings: [] });
   expect(scanned.events).toEqual(looked.events.map(({ agent: _, ...event }) => event));
   expect(scanned).toMatchObject({ rejected: looked.rejected, findings: [] });

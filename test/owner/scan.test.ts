@@ -71,11 +71,13 @@ test("of someone else's token only the first receipt is tried", async () => {
   const tried: number[] = [];
   const leaves = log.leaves.map((leaf, index) => ({ index, leaf }));
   const inspector = createInspector({ registry, ownerKeys: [owner] });
-  expect(await new Sieve(log.keys.url, registry).sift(leaves, inspector, ({ index }) => tried.push(index))).toEqual([]);
+  expect(
+    await new Sieve(log.keys.url, registry).sift(leaves, inspector, ({ index }) => tried.push(index)),
+  ).toEqual([]);
   expect(tried).toEqual([1]);
-  expect(await inspector.inspect({ log: log.keys.url, batch: packLeaves(leaves.slice(2, 3)) })).toMatchObject([
-    { failure: { code: "decryption-failed" } },
-  ]);
+  expect(await inspector.inspect({ log: log.keys.url, batch: packLeaves(leaves.slice(2, 3)) })).toMatchObject(
+    [{ failure: { code: "decryption-failed" } }],
+  );
 });
 
 test("with known tokens it points out the others, and agrees with the lookup on the known", async () => {
@@ -114,9 +116,15 @@ test("a kid that becomes known, or a new owner key, brings out what a stored sca
   const known = { ownerStore, registry: withKey(registry, late.service, late.key) };
   expect(gist(await scan(known))).toMatchObject({ verdict: "verified", actions: ["a", "c"] });
   for (const [ownerKey, actions] of [
-    [[owner, stranger], ["a", "b", "c"]],
+    [
+      [owner, stranger],
+      ["a", "b", "c"],
+    ],
     [[stranger], ["b"]],
-    [[stranger, owner], ["a", "b", "c"]],
+    [
+      [stranger, owner],
+      ["a", "b", "c"],
+    ],
   ] as const) {
     expect(gist(await scan({ ...known, ownerKey }))).toMatchObject({ verdict: "verified", actions });
   }

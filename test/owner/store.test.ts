@@ -34,7 +34,9 @@ async function scene(scan: boolean) {
     async lookup(query) {
       const page = await up(log.api.lookup(query));
       state.fetched += page.entries.length;
-      return state.withholds ? { ...page, records: page.records.slice(1), entries: page.entries.slice(1) } : page;
+      return state.withholds
+        ? { ...page, records: page.records.slice(1), entries: page.entries.slice(1) }
+        : page;
     },
   };
   const ownerStore = join(tempDir(), "store");
@@ -60,7 +62,11 @@ describe.each([
     const first = await read();
     expect([await read(), state.fetched]).toEqual([first, 0]);
     await post("secret-c");
-    expect(await read()).toEqual({ ...first, actions: ["secret-a", "secret-b", "secret-c"], completeness: "proven" });
+    expect(await read()).toEqual({
+      ...first,
+      actions: ["secret-a", "secret-b", "secret-c"],
+      completeness: "proven",
+    });
     expect(state.fetched).toBe(1);
 
     const bytes = readFileSync(join(ownerStore, "data.mdb"), "latin1");
@@ -75,7 +81,10 @@ describe.each([
     clock.shift = 20_000;
     await post("after");
     expect((await read()).actions).toEqual(["before", "after"]);
-    expect(await read({ registry: revoked })).toMatchObject({ actions: ["before"], rejected: ["key-revoked"] });
+    expect(await read({ registry: revoked })).toMatchObject({
+      actions: ["before"],
+      rejected: ["key-revoked"],
+    });
     state.isDown = true;
     expect(await read()).toEqual({
       verdict: "found",
@@ -98,7 +107,13 @@ describe.each([
   test("follows a log through an outage, telling each thing once, and idles cheaply", async () => {
     const { post, state, options, query, log, owner, registry } = await scene(scan);
     await post("a");
-    const follower = await openOwner({ ...options, policy: log.policy, ownerKey: [owner], registry, pollMs: 5 });
+    const follower = await openOwner({
+      ...options,
+      policy: log.policy,
+      ownerKey: [owner],
+      registry,
+      pollMs: 5,
+    });
     const stop = new AbortController();
     const updates: Update[] = [];
     const following = (async () => {
@@ -121,7 +136,10 @@ describe.each([
     state.isDown = false;
     await until(() => updates.at(-1)?.report.events.length).toBe(2);
     expect(updates.at(-1)?.report.verdict).toBe("verified");
-    expect(updates.flatMap(({ news }) => news.events.map(({ actionType }) => actionType))).toEqual(["a", "b"]);
+    expect(updates.flatMap(({ news }) => news.events.map(({ actionType }) => actionType))).toEqual([
+      "a",
+      "b",
+    ]);
     expect(updates.flatMap(({ news }) => news.findings.map(({ code }) => code))).toEqual(["unreachable"]);
   });
 });

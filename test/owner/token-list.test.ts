@@ -59,7 +59,9 @@ test("an issuer's records keep the twin, the logs and the label, and not the tok
   const signed = await new SignJWT({ sello_logs: logs, sub: "billing" })
     .setProtectedHeader({ alg: "ES256" })
     .sign((await generateKeyPair("ES256")).privateKey);
-  await Promise.all([signed, ...Array.from({ length: 20 }, () => issue())].map((each) => recordToken(path, each)));
+  await Promise.all(
+    [signed, ...Array.from({ length: 20 }, () => issue())].map((each) => recordToken(path, each)),
+  );
   const { references } = await readTokenList([path]);
   expect(references).toHaveLength(23);
   expect(references.filter(({ agent }) => agent)).toEqual(
