@@ -9,7 +9,7 @@ import type { OwnerOptions } from "../src/owner/settings.ts";
 import { viewerApp } from "./app.ts";
 import { createTrail } from "./trail.ts";
 
-const RETRY_MS = 5000;
+const RETRY_MS = 2000;
 
 export interface Viewer {
   /** With the secret as its fragment, which a browser puts in no request and no referrer. */

@@ -3,12 +3,19 @@ import { get } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { generateKey, writeKeyFiles } from "../../src/identity/key-file.ts";
-import { EMPTY_REGISTRY, kidHex, signRegistry, withRevocation } from "../../src/identity/registry.ts";
+import {
+  EMPTY_REGISTRY,
+  kidHex,
+  type Registry,
+  signRegistry,
+  withRevocation,
+} from "../../src/identity/registry.ts";
 import { writeSignedRegistry } from "../../src/identity/registry-source.ts";
 import { createTrail } from "../../viewer/trail.ts";
 import type { Changes } from "../../viewer/wire.ts";
 import { sello, startSello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
+import { SHOP } from "../support/trails.ts";
 import { eventually } from "./browser.ts";
 import { rootKey, scene } from "./scene.ts";
 
@@ -100,6 +107,26 @@ test("a page is told only what changed: new events, altered ones, and those that
   const revoked = await step({ registry: withRevocation(registry, kidHex(key.kid), 0) });
   expect(revoked).toMatchObject({ verdict: "found", removed: [0, 1, 2, 3], problems: { rejectedCount: 5 } });
   expect(trail.event(3)).toBeUndefined();
+});
+
+test("a check that fails later is told to the page, which keeps its events until checks work again", async () => {
+  const { publish, calls, view, registry, token } = await scene();
+  await publish(...calls(1));
+  const [dir, root] = [tempDir(), rootKey()];
+  const save = (saved: Registry) =>
+    writeSignedRegistry(join(dir, "registry.json"), signRegistry(saved, root));
+  writeFileSync(join(dir, "root.pub.json"), root.jwk);
+  await save(registry);
+  const { origin, secret } = await view({ dir, registry: undefined }, { tokens: [token], services: [SHOP] });
+  const state = async () => {
+    const { rows, failure }: Changes = await (await ask(`${origin}/api/changes`, secret)).json();
+    return [rows.length, failure];
+  };
+  await eventually(state).toEqual([1, undefined]);
+  await save(EMPTY_REGISTRY);
+  await eventually(state).toEqual([1, expect.stringContaining("no service in the registry")]);
+  await save(registry);
+  await eventually(state).toEqual([1, undefined]);
 });
 
 async function ownerFolder() {

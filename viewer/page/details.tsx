@@ -90,8 +90,7 @@ function Checks({ event, logs }: { event: AgentEvent; logs: LogReport[] }): JSX.
         ))}
         {unshown > 0 && <Check title={`And ${counted(unshown, "more receipt")}`}>Each is proven too.</Check>}
         <Check title="Encrypted to you">
-          Your key opens it
-          {event.flags.includes("unknown-token") ? "." : ", and it names one of your tokens."}
+          Your key opens it, and it is bound to the token reference below.
         </Check>
         <Check tone="note" title="Not checked">
           What the action was, when it ran and how it ended are the service's word.
