@@ -1,9 +1,12 @@
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { callHashes, TOKEN_KEY } from "../../src/service/mcp/index.ts";
+import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";
 import { servedLog } from "../support/logs.ts";
-import { hashHex, testDirectory } from "../support/notaries.ts";
+import { hashHex, testDirectory, testNotary } from "../support/notaries.ts";
 import { sello, startSello } from "../support/processes.ts";
 import { summary, toolCall } from "./servers.ts";
 
@@ -111,6 +114,37 @@ test("a cancelled call that the server finishes many seconds later gets its real
   expect(await receipts()).toMatchObject([
     { status: "success", outcome: "undelivered", outputHash: hashHex({ late: true }) },
   ]);
+});
+
+test("a cancelled call that is never answered is forgotten in the end", async () => {
+  const { notary, token } = await testNotary();
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  const [, command, ...args] = SERVER;
+  const ended = proxyStdio(notary, {
+    command,
+    args,
+    input,
+    output,
+    stopped: new Promise(() => {}),
+    onProblem() {},
+  });
+  const answers = createInterface({ input: output })[Symbol.asyncIterator]();
+  const ask = async (...messages: unknown[]) => {
+    input.write(messages.map(line).join(""));
+    return JSON.parse((await answers.next()).value);
+  };
+  const ping = (id: number) => ({ jsonrpc: "2.0", id, method: "ping" });
+  await ask(toolCall(1, "hold", { _meta: { [TOKEN_KEY]: token } }), ping(2));
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  await ask({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } }, ping(3));
+  vi.advanceTimersByTime(120_000);
+  expect(await ask(ping(1))).toMatchObject({ error: { data: { code: "request-id-in-use" } } });
+  vi.advanceTimersByTime(3_600_000);
+  vi.useRealTimers();
+  expect(await ask(ping(1))).toHaveProperty("result");
+  input.end();
+  expect(await ended).toBe(true);
 });
 
 test("a call whose client has gone is seen to its end", async () => {

@@ -2,9 +2,8 @@ import { LRUCache } from "lru-cache";
 import type { Notary, ReceiptId } from "../../notary.ts";
 import { type Connection, createConnection } from "../connection.ts";
 import type { Exchange } from "../exchange.ts";
+import { RESERVED_MS } from "./wire.ts";
 
-/** How long the id of an abandoned request stays taken. */
-const RESERVED_MS = 3_600_000;
 const REMEMBERED_ANSWERS = 10_000;
 
 /** One HTTP reply from the server, which is read for as long as a client or a receipt needs it. */

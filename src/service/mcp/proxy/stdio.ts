@@ -12,6 +12,7 @@ import {
   CANCEL_GRACE_MS,
   MAX_CLIENT_MESSAGE_BYTES,
   MAX_SERVER_MESSAGE_BYTES,
+  RESERVED_MS,
   readClientMessage,
   readServerMessage,
   TOO_LARGE,
@@ -58,7 +59,11 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
   const toServer = (message: Message): unknown => child.stdin.write(`${writeJson(message)}\n`);
   const written = (text: string): Promise<unknown> => new Promise((resolve) => output.write(text, resolve));
   const toClient = (message: Message | undefined): unknown => message && written(`${writeJson(message)}\n`);
-  const abandon = (exchange: Exchange): void => track(exchange.abandon().then(toClient));
+
+  function abandon(exchange: Exchange): void {
+    track(exchange.abandon().then(toClient));
+    setTimeout(connection.forget, RESERVED_MS, exchange).unref();
+  }
 
   function track(work: Promise<unknown>): void {
     working.add(work);

@@ -17,6 +17,8 @@ export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
  * prompt. Many servers never give one, and until this is over the owner sees a gap.
  */
 export const CANCEL_GRACE_MS = 60_000;
+/** How long the id of an abandoned request stays taken. */
+export const RESERVED_MS = 3_600_000;
 export const ASK_TIMEOUT_MS = 30_000;
 
 /** Stands before the digits of a number that a double would change. No peer can guess it. */
