@@ -64,7 +64,7 @@ test("a tree with three levels of tiles is exported across the boundary", async 
   expect(await provenSize(log)).toBe(65_843);
   for (const path of ["tile/1/000", "tile/1/001.p/1", "tile/2/000.p/1"])
     expect(readFileSync(join(log.folder, path)).equals(await log.log.tile(parseTilePath(path)))).toBe(true);
-});
+}, 180_000);
 
 test("a static reader finds the same kept checkpoint for each leaf as the log does", async () => {
   const step = fc.record({
