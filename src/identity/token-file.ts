@@ -7,6 +7,13 @@ import { type KnownReference, type KnownToken, parseReference } from "./referenc
 import { bareToken, parseToken } from "./token.ts";
 
 const MAX_LIST_BYTES = 256 * 1024 * 1024;
+/** A signature's length in bytes is a multiple of this. */
+const SIGNATURE_STEPS: [algorithm: RegExp, bytes: number][] = [
+  [/^(EdDSA|Ed25519|ES256)$/, 64],
+  [/^ES384$/, 96],
+  [/^ES512$/, 132],
+  [/^[RP]S/, 128],
+];
 
 export interface TokenList {
   tokens: KnownToken[];
@@ -93,11 +100,8 @@ function addLine(list: TokenList, line: string, fileLabel: string | undefined): 
 /** A stray space in a signature would leave a shorter token, under which no log holds anything. */
 function parseWhole(token: string): string {
   const { header, signature } = parseToken(token);
-  if (
-    signature.length === 64 ||
-    (signature.length > 0 && !["EdDSA", "Ed25519", "ES256"].includes(`${header.alg}`))
-  )
-    return token;
+  const step = SIGNATURE_STEPS.find(([algorithm]) => algorithm.test(`${header.alg}`))?.[1] ?? 1;
+  if (signature.length > 0 && signature.length % step === 0) return token;
   throw new SelloError("token-malformed", "the token's signature is cut short; give it whole, on one line");
 }
 

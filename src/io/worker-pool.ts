@@ -24,8 +24,8 @@ export interface PoolOptions<Job, Context, Result> {
 export interface WorkerPool<Job, Result> {
   /** A job should be some milliseconds of work, or sending it costs more than it saves. */
   run(job: Job): Promise<Result>;
-  /** Ends the workers. This thread does any job that is left, or that comes later. */
-  close(): Promise<void>;
+  /** Each worker ends once it has done what it was given. This thread does any other job. */
+  close(): void;
 }
 
 interface Task<Job, Result> {
@@ -45,15 +45,16 @@ export function startPool<Job, Context, Result>(
   /** The tasks that each worker has, in the order of its answers; undefined until it is ready. */
   const hands = new Map<Worker, Task<Job, Result>[] | undefined>();
   let isDue = false;
+  let isClosed = false;
 
   function dispatch(): void {
-    for (let depth = 0; depth < JOBS_A_WORKER && waiting.length > 0; depth++) {
+    for (let depth = 0; !isClosed && depth < JOBS_A_WORKER && waiting.length > 0; depth++) {
       for (const [worker, given] of hands) {
         const task = given?.length === depth ? waiting.shift() : undefined;
         if (!task) continue;
         given?.push(task);
         worker.ref();
-        worker.postMessage(task.job);
+        worker.postMessage([task.job]);
       }
     }
     // One job a turn of the event loop, so that answers and sockets are heard in between.
@@ -76,7 +77,7 @@ export function startPool<Job, Context, Result>(
       const given = hands.get(worker) ?? [];
       hands.set(worker, given);
       given.shift()?.resolve(result);
-      if (given.length === 0) worker.unref();
+      if (given.length === 0 && !isClosed) worker.unref();
       dispatch();
     });
     worker.on("error", (error) =>
@@ -97,8 +98,13 @@ export function startPool<Job, Context, Result>(
         waiting.push({ job, resolve });
         dispatch();
       }),
-    async close() {
-      await Promise.all([...hands.keys()].map((worker) => worker.terminate()));
+    close() {
+      isClosed = true;
+      // Stopping a thread by force, or by exiting, could catch it inside native code.
+      for (const worker of hands.keys()) {
+        worker.ref();
+        worker.postMessage([]);
+      }
     },
   };
 }
@@ -106,8 +112,12 @@ export function startPool<Job, Context, Result>(
 /** All that a pool's entry module does. */
 export function serveWork<Job, Context, Result>(work: Work<Job, Context, Result>): void {
   let previous = Promise.resolve();
-  parentPort?.on("message", (job: Job) => {
-    previous = previous.then(async () => parentPort?.postMessage(await work(job, workerData)));
+  parentPort?.on("message", (message: [Job] | []) => {
+    previous = previous.then(async () =>
+      message.length === 0
+        ? parentPort?.close()
+        : parentPort?.postMessage(await work(message[0], workerData)),
+    );
   });
   parentPort?.postMessage("ready");
 }

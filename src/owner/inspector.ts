@@ -6,7 +6,7 @@ const SMALL_JOB_BYTES = 256 * 1024;
 
 export interface Inspector {
   inspect(job: InspectionJob): Promise<Inspection[]>;
-  close(): Promise<void> | undefined;
+  close(): void;
 }
 
 /** Inspects on this thread, until the work turns out to be big enough to share. */

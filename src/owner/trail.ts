@@ -76,7 +76,7 @@ export class Trail {
     try {
       return await Promise.all(this.#queries.map((query) => query.read(inspector, shareOf())));
     } finally {
-      await inspector.close();
+      inspector.close();
     }
   }
 

@@ -64,13 +64,15 @@ test("over a month of hourly tokens, references and a scan agree with each other
   async function run(...args: string[]): Promise<Report> {
     const { code, stdout, stderr } = await sello(["reconstruct", "--dir", dir, "--json", ...args]);
     expect({ code, stderr }).toEqual({ code: 3, stderr: "" });
-    return JSON.parse(stdout);
+    const report = JSON.parse(stdout);
+    expect(report.findings).toEqual([]);
+    return report;
   }
   const [looked, scanned] = await Promise.all([run("--token-file", references), run("--scan")]);
   expect(looked.events.map(({ agent, service, actionType }) => `${agent} ${service} ${actionType}`)).toEqual(
     calls,
   );
-  expect(looked).toMatchObject({ rejected: [{ code: "key-revoked" }], findings: [] });
+  expect(looked.rejected).toMatchObject([{ code: "key-revoked" }]);
   expect(scanned.events).toEqual(looked.events.map(({ agent: _, ...event }) => event));
-  expect(scanned).toMatchObject({ rejected: looked.rejected, findings: [] });
+  expect(scanned.rejected).toEqual(looked.rejected);
 }, 180_000);
