@@ -1,5 +1,6 @@
 import { joinBytes, toHex } from "../crypto/bytes.ts";
 import { expected } from "../error.ts";
+import { hasErrorCode } from "../io/files.ts";
 import { type BoundedRequest, type Reply, request } from "../io/request.ts";
 import { MAX_BATCH_BYTES, MAX_LOOKUP_PAGE_BYTES, MAX_NOTE_BYTES } from "../limits.ts";
 import { maxTileBytes, tilePath } from "../tlog/tile.ts";
@@ -8,11 +9,18 @@ import { appendReplyJson, decodeReply, lookupPageJson, problemJson } from "./wir
 
 /** Room for an error page in place of a small tile. */
 const MAX_PROBLEM_BYTES = 64 * 1024;
+const DROPPED = ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"];
 
 /** A log over HTTP. It believes nothing and verifies nothing; its callers do that. */
 export function httpLog({ endpoint }: { endpoint: string }): LogApi {
   async function ask(path: string, init: BoundedRequest): Promise<Uint8Array> {
-    const reply = await request(`${endpoint}/${path}`, init);
+    const send = (): Promise<Reply> => request(`${endpoint}/${path}`, init);
+    // A server may close an idle connection just as a busy reader uses it again.
+    const reply = await send().catch((thrown) => {
+      if (init.method === undefined && DROPPED.some((code) => hasErrorCode(thrown.cause, code)))
+        return send();
+      throw thrown;
+    });
     if (reply.status >= 300) throw refusalOf(reply, endpoint);
     return reply.body;
   }
