@@ -11,8 +11,8 @@ import { compareWithStore } from "./verdict.ts";
 const PATIENT = { timeout: 60_000, interval: 10 };
 /** What no honest server may ever say, however it is killed. */
 const ALARM = /.*(log-behind|store-damaged|witness-conflict|checkpoint-conflict|consistency-invalid).*/;
-/** The disk fills, and the database restarts, once in this many kills. */
-const [KILLS_A_FULL_DISK, KILLS_A_RESTART] = [40, 8];
+/** The disk fills, and the database restarts, once in this many rounds of kills. */
+const [ROUNDS_A_FULL_DISK, ROUNDS_A_RESTART] = [12, 4];
 
 export interface Plan extends Omit<Layout, "store"> {
   store: "LMDB" | "PostgreSQL";
@@ -26,7 +26,7 @@ export async function runFaults(context: TestContext, plan: Plan) {
   const store = cluster ? await cluster.createDatabase() : join(disk.folder, "log");
   const { logs, witnesses, clients, trusted, audit } = await startNetwork({ ...plan, store });
   const servers = [...logs, ...witnesses];
-  const { told, stop } = startTraffic(clients, trusted);
+  const { told, load, stop } = startTraffic(clients, trusted);
   const done = { logKills: 0, witnessKills: 0, databaseRestarts: 0, fullDisks: 0 };
   const alarm = () =>
     servers
@@ -42,17 +42,14 @@ export async function runFaults(context: TestContext, plan: Plan) {
     );
   }
 
-  /** Every fifth time, two go at once. */
+  /** The rounds go through each set of servers that can die together, from one to all. */
   async function kill(round: number) {
-    const victims = new Set(
-      [round, round % 5 === 4 ? round + Math.floor(round / 5) + 1 : round].map(
-        (i) => servers[i % servers.length],
-      ),
-    );
+    const chosen = 1 + ((23 * round + 4) % (2 ** servers.length - 1));
+    const victims = servers.filter((_, i) => (chosen >> i) & 1);
     await setTimeout((round * 37) % 50);
-    await Promise.all([...victims].map((victim) => victim.kill()));
+    await Promise.all(victims.map((victim) => victim.kill()));
     for (const victim of victims) done[logs.includes(victim) ? "logKills" : "witnessKills"]++;
-    await Promise.all([...victims].map((victim) => victim.start()));
+    await Promise.all(victims.map((victim) => victim.start()));
   }
 
   async function restartDatabase() {
@@ -68,8 +65,11 @@ export async function runFaults(context: TestContext, plan: Plan) {
       ? [cluster.pid(), ...backends().trim().split(/\s+/).map(Number)]
       : logs.map((log) => log.pid());
     const before = told.failedAppends;
+    // A store may have many free pages to use up before it asks the disk for more.
+    load.payloadBytes = 15_000;
     const makeRoom = disk.fill(writers);
-    await vi.waitUntil(() => told.failedAppends > before + 30, PATIENT).finally(makeRoom);
+    await vi.waitUntil(() => told.failedAppends > before + 10, PATIENT).finally(makeRoom);
+    load.payloadBytes = 64;
     // PostgreSQL shuts down if it cannot write its own log.
     if (cluster) await restartDatabase();
     done.fullDisks++;
@@ -78,8 +78,8 @@ export async function runFaults(context: TestContext, plan: Plan) {
   await recovery();
   for (let round = 0; done.logKills + done.witnessKills < plan.kills && alarm() === undefined; round++) {
     const faults = [() => kill(round)];
-    if (cluster && round % KILLS_A_RESTART === 0) faults.unshift(restartDatabase);
-    if (round % KILLS_A_FULL_DISK === 2) faults.push(fillDisk);
+    if (cluster && round % ROUNDS_A_RESTART === 0) faults.unshift(restartDatabase);
+    if (round % ROUNDS_A_FULL_DISK === 0) faults.push(fillDisk);
     for (const fault of faults) if (alarm() === undefined) await fault().then(recovery);
   }
   await stop();

@@ -22,6 +22,7 @@ export function startTraffic(clients: LogApi[], log: TrustedLog) {
     failedAppends: 0,
     lookups: 0,
   };
+  const load = { payloadBytes: 64 };
   let isRunning = true;
 
   function remembering(client: LogApi): LogApi {
@@ -47,7 +48,7 @@ export function startTraffic(clients: LogApi[], log: TrustedLog) {
   async function write(home: number) {
     for (let round = 0; isRunning; round++) {
       const batch = Array.from({ length: 1 + (round % 12) }, (_, i) =>
-        envelope({ reference: references[(7 * round + i) % references.length] }),
+        envelope({ reference: references[(7 * round + i) % references.length], bytes: load.payloadBytes }),
       );
       for (let at = home; isRunning; at = (at + 1) % clients.length) {
         const results = await publish(remembering(clients[at]), log, batch).catch(failed);
@@ -82,5 +83,5 @@ export function startTraffic(clients: LogApi[], log: TrustedLog) {
     await Promise.all(running);
   }
   onTestFinished(stop);
-  return { told, stop };
+  return { told, load, stop };
 }
