@@ -13,6 +13,8 @@ export function define(command: Command): void {
     .addHelpText("after", examples("sello dev", "sello dev --port 9000 --open"))
     .action(async (options: { dir?: string; port: number; open?: boolean }) => {
       const dir = selloDir(options.dir);
+      // Four processes start, which on a busy machine takes long enough to look like a hang.
+      console.log("Starting a log and its witnesses...\n");
       const { url, endpoint, folder, kept, stop } = await startDevNetwork(dir, options);
       const stopped = untilStopped(endpoint);
       for (const path of kept)

@@ -16,6 +16,7 @@ test("dev makes all that a service and an owner need, and its log survives kill 
   const dir = join(cwd, ".sello");
   const first = await dev(cwd);
   const token = readFileSync(join(dir, "token.jwt"), "utf8");
+  expect(first.output.stdout).toMatch(/^Starting/);
   expect(first.output.stdout).not.toContain(token);
   expect(readFileSync(join(dir, ".gitignore"), "utf8")).toBe("*\n");
   for (const name of ["owner.key.json", "token.jwt"])
