@@ -10,7 +10,6 @@ import { ownerKeyClaim, parseToken, tokenReference } from "../../src/identity/to
 import { readTokenFile } from "../../src/identity/token-file.ts";
 import { PATHS } from "../../src/io/directory.ts";
 import { reconstruct } from "../../src/owner/owner.ts";
-import type { Report } from "../../src/owner/report.ts";
 import { hashAction } from "../../src/receipt/action-hash.ts";
 import { encodeBody } from "../../src/receipt/body.ts";
 import { createSealer } from "../../src/receipt/seal.ts";
@@ -119,7 +118,10 @@ async function withholdingLog({ dir, network, token }: Stage): Promise<void> {
   };
   const listener = await listen(logApp({ url: network.url, api: liar }));
   const connect = (): LogApi => httpLog({ endpoint: `${listener.url}/api` });
-  const report: Report = await reconstruct({ dir, tokens: [token], connect }).finally(listener.close);
+  // The owner's store already holds the refund, and with it the log would not even be asked.
+  const report = await reconstruct({ dir, tokens: [token], connect, ownerStore: false }).finally(
+    listener.close,
+  );
   const caught = report.findings.find(({ code }) => code === "receipt-withheld");
   insist(caught !== undefined, "the owner catches the log");
   say(`The owner catches it: ${caught.message} [${caught.code}]`);
