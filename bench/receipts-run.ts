@@ -9,7 +9,9 @@ import { signingKey } from "../src/crypto/signing-key.ts";
 import { EMPTY_REGISTRY, withKey } from "../src/identity/registry.ts";
 import { issueToken, tokenReference } from "../src/identity/token.ts";
 import { createTokenVerifier } from "../src/identity/token-verifier.ts";
-import { checkPlacement, checkReceipt } from "../src/owner/check-receipt.ts";
+import { packLeaves } from "../src/owner/batch.ts";
+import { checkRevocation } from "../src/owner/check-receipt.ts";
+import { inspect } from "../src/owner/inspect.ts";
 import { type Owner, openOwner } from "../src/owner/owner.ts";
 import { FIELD } from "../src/receipt/own-fields.ts";
 import { createAuthorizer } from "../src/service/authorize.ts";
@@ -117,7 +119,7 @@ async function verifyEach(tokens: readonly string[]): Promise<number[]> {
   const pages = await Promise.all(
     tokens.map((token) => log.api.lookup({ reference: tokenReference(token) })),
   );
-  return timeEach(tokens.length, (i) => {
+  return timeEach(tokens.length, async (i) => {
     const { head = fail("no checkpoint"), entries, proof } = pages[i] as LookupPage;
     const { index, leaf } = entries[0] ?? fail("no entry");
     const checkpoint = verifyWitnessedCheckpoint(head.checkpoint, trusted);
@@ -126,8 +128,14 @@ async function verifyEach(tokens: readonly string[]): Promise<number[]> {
       checkpoint,
       proof.hashes,
     );
-    const placed = checkPlacement({ index, leaf, included }, log.url, tokenReference(tokens[i] as string));
-    return checkReceipt(placed, trust, fail);
+    const job = {
+      log: log.url,
+      batch: packLeaves([{ index, leaf }]),
+      reference: tokenReference(tokens[i] as string),
+    };
+    const [{ placed, attestation } = fail("no verdict")] = await inspect(job, trust);
+    if (!included || !placed || !attestation || checkRevocation(placed, trust.registry))
+      fail("it did not verify");
   });
 }
 

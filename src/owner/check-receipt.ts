@@ -6,12 +6,11 @@ import { describeKid, type Registry, resolveSigner } from "../identity/registry.
 import type { Body, Status } from "../receipt/body.ts";
 import { type Envelope, parseEnvelope } from "../receipt/envelope.ts";
 import { FIELD, OUTCOMES, type Outcome } from "../receipt/own-fields.ts";
-import { type OpeningKey, unseal } from "../receipt/seal.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
 import { decodeLeaf } from "../tlog/leaf.ts";
 import { fieldsJson, type Json } from "./fields-json.ts";
 
-// The protocol's checks of one entry, in its order: `checkPlacement`, then `checkReceipt`.
+// The protocol's checks of one entry. `inspect` runs those that need only the leaf, and the judge the rest.
 
 /** An envelope that is provably in the log that it names. Nothing says yet who wrote it. */
 export interface PlacedEnvelope {
@@ -89,18 +88,6 @@ export function checkRevocation(
     "key-revoked",
     `the key ${describeKid(kid)} of ${resolveSigner(registry, kid).service} was revoked at ${formatTimestamp(revokedAt)}, and the log took the receipt at ${formatTimestamp(integratedTime)}`,
   );
-}
-
-export async function checkReceipt(
-  { log, index, integratedTime, envelope, kid }: PlacedEnvelope,
-  { registry, ownerKeys }: { registry: Registry; ownerKeys: readonly OpeningKey[] },
-  witnessedInTime: WitnessedInTime,
-): Promise<VerifiedReceipt> {
-  const signer = resolveSigner(registry, kid);
-  const revokedAt = checkRevocation({ kid, integratedTime }, registry);
-  if (revokedAt !== undefined) await witnessedInTime(index, revokedAt);
-  const body = await unseal(envelope, signer, ownerKeys);
-  return Object.assign(attestationOf(envelope, signer.service, body), { log, index, integratedTime });
 }
 
 export function attestationOf({ header }: Envelope, service: string, body: Body): Attestation {
