@@ -34,7 +34,7 @@ function withoutDurability(): Promise<LogStore> {
     };
     return openLogStore(location);
   }
-  const copy = join(dir, `unsynced-${process.pid}`);
+  const copy = `${location}-unsynced-${process.pid}`;
   if (existsSync(location)) cpSync(location, copy, { recursive: true });
   return openLogStore(copy);
 }

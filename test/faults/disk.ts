@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { closeSync, openSync, rmSync, writeSync } from "node:fs";
+import { closeSync, openSync, rmSync, statSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { tempDir } from "../support/temp-dir.ts";
@@ -14,8 +14,16 @@ export function smallDisk() {
   if (isMounted) onTestFinished(() => void execFileSync("umount", ["--lazy", folder]));
   const ballast = join(folder, "ballast");
   const limit = (pids: number[], bytes: string) => {
-    // A process may have ended by now.
-    for (const pid of pids) spawnSync("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`]);
+    for (const pid of pids) {
+      // It may have ended by now. Root in a container may not limit another user's process, but that user may.
+      const owner = statSync(`/proc/${pid}`, { throwIfNoEntry: false });
+      if (owner)
+        spawnSync("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`], {
+          uid: owner.uid,
+          gid: owner.gid,
+          cwd: "/",
+        });
+    }
   };
 
   return {

@@ -44,7 +44,7 @@ export async function runFaults(context: TestContext, plan: Plan) {
 
   /** The rounds go through each set of servers that can die together, from one to all. */
   async function kill(round: number) {
-    const chosen = 1 + ((23 * round + 4) % (2 ** servers.length - 1));
+    const chosen = 1 + ((13 * round + 4) % (2 ** servers.length - 1));
     const victims = servers.filter((_, i) => (chosen >> i) & 1);
     await setTimeout((round * 37) % 50);
     await Promise.all(victims.map((victim) => victim.kill()));
