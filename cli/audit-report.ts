@@ -1,8 +1,8 @@
 import type { AuditReport } from "../src/client/audit.ts";
 import type { SignedReceipt } from "../src/client/signed-receipts.ts";
 import { toHex } from "../src/crypto/bytes.ts";
+import { counted, printable, printableJson } from "../src/display.ts";
 import { EXIT } from "./exit.ts";
-import { counted, printable, printableJson } from "./terminal.ts";
 
 export function auditExitCode({ findings }: AuditReport): number {
   if (findings.some(({ proven }) => proven)) return EXIT.foundSomething;

@@ -1,5 +1,5 @@
+import { printable, printableJson } from "../src/display.ts";
 import type { AgentEvent, Report } from "../src/owner/report.ts";
-import { printable, printableJson } from "./terminal.ts";
 
 // Events for programs, a line at a time, so that no format holds a second copy of the trail.
 

@@ -1,7 +1,7 @@
 import { codeOf } from "../log-server/admin.ts";
 import { codeCounter } from "../log-server/prometheus.ts";
+import { printable, printableJson } from "../src/display.ts";
 import { messageOf, SelloError } from "../src/error.ts";
-import { printable, printableJson } from "./terminal.ts";
 
 /** Each code prints so many lines in a period, lest a failing disk fill another one with its complaints. */
 const LINES_A_PERIOD = 10;

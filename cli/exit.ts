@@ -1,5 +1,5 @@
+import { printable } from "../src/display.ts";
 import { SelloError } from "../src/error.ts";
-import { printable } from "./terminal.ts";
 
 export const EXIT = { ok: 0, unexpected: 1, cannotBegin: 2, foundSomething: 3, cannotCheck: 4 } as const;
 

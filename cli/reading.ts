@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { counted } from "../src/display.ts";
 import { SelloError } from "../src/error.ts";
 import { type EventFilter, eventFilter, unmatchedValues } from "../src/owner/filter.ts";
 import type { AgentEvent, Report } from "../src/owner/report.ts";
@@ -7,7 +8,6 @@ import { formatTimestamp } from "../src/receipt/timestamp.ts";
 import { CSV_HEADING, csvLine, jsonDocument, jsonLine } from "./event-formats.ts";
 import { EXIT } from "./exit.ts";
 import { repeatable } from "./options.ts";
-import { counted } from "./terminal.ts";
 import { parseEndTime, parseTime } from "./time.ts";
 import { closingLines, eventTable, problemLines, screenOf, section, timelineLines } from "./timeline.ts";
 

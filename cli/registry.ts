@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { toText } from "../src/crypto/bytes.ts";
 import type { SigningKey } from "../src/crypto/signing-key.ts";
+import { printable } from "../src/display.ts";
 import { readSigningKey } from "../src/identity/key-file.ts";
 import { describeKid, type Registry } from "../src/identity/registry.ts";
 import { defaultPath } from "../src/io/directory.ts";
 import { formatTimestamp } from "../src/receipt/timestamp.ts";
 import { dirOption, pathOption } from "./options.ts";
-import { printable } from "./terminal.ts";
 
 // What the registry's commands share.
 

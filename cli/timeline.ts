@@ -1,7 +1,7 @@
+import { counted, printable } from "../src/display.ts";
 import type { AgentEvent, LogReport, Report } from "../src/owner/report.ts";
 import { OUTCOMES } from "../src/receipt/own-fields.ts";
 import { padded, widthOf, wrapped } from "./columns.ts";
-import { counted, printable } from "./terminal.ts";
 
 const MAX_REJECTIONS_SHOWN = 20;
 /** A longer cell runs on in its own row, and does not widen the others. */

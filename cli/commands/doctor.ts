@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { counted, printable, printableJson } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { selloDir } from "../../src/io/directory.ts";
 import { wrapped } from "../columns.ts";
@@ -9,7 +10,6 @@ import { checkOutbox } from "../doctor/outbox.ts";
 import { checkIssuers, checkToken } from "../doctor/tokens.ts";
 import { examples, pathOption, repeatable } from "../options.ts";
 import { VERDICT_EXITS } from "../reading.ts";
-import { counted, printable, printableJson } from "../terminal.ts";
 import { screenOf } from "../timeline.ts";
 import { verifierOptions } from "../verifier.ts";
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { counted, printable } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { createFile, replaceFile } from "../../src/io/files.ts";
 import {
@@ -17,7 +18,6 @@ import { originOf } from "../../src/receipt/log-url.ts";
 import { examples } from "../options.ts";
 import { type OwnerFlags, ownerOptions, readOwnerFlags } from "../owner-options.ts";
 import { filterNotes, filterOptions, VERDICT_EXITS, writeLines } from "../reading.ts";
-import { counted, printable } from "../terminal.ts";
 import { eventTable, problemLines, screenOf, section } from "../timeline.ts";
 
 interface Options extends OwnerFlags, EventFilter {

@@ -6,6 +6,7 @@ import { folderLog } from "../../src/client/folder-log.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import type { TileSource } from "../../src/client/log-api.ts";
 import { ifSignedBy, type SignedReceipt } from "../../src/client/signed-receipts.ts";
+import { counted } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { readPublicKey } from "../../src/identity/key-file.ts";
 import { defaultPath } from "../../src/io/directory.ts";
@@ -20,7 +21,6 @@ import { EXIT } from "../exit.ts";
 import { dirOption, examples, pathOption } from "../options.ts";
 import { progressBar } from "../progress.ts";
 import { untilStopped } from "../serving.ts";
-import { counted } from "../terminal.ts";
 
 const POLL_MS = 1000;
 

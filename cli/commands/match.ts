@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { printable, printableJson } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { readBytes } from "../../src/io/files.ts";
 import { placeName } from "../../src/owner/evidence/format.ts";
@@ -7,7 +8,6 @@ import type { Report } from "../../src/owner/report.ts";
 import { member } from "../../src/service/mcp/message.ts";
 import { examples, integerFrom } from "../options.ts";
 import { VERDICT_EXITS } from "../reading.ts";
-import { printable, printableJson } from "../terminal.ts";
 import { readEvidenceFile, type VerifierFlags, verifierOptions, verifyUnder } from "../verifier.ts";
 
 const MAX_FILE_BYTES = 256 * 1024 * 1024;

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { printable, printableJson } from "../../src/display.ts";
 import { expected, SelloError } from "../../src/error.ts";
 import { describeKid } from "../../src/identity/registry.ts";
 import { readBytes } from "../../src/io/files.ts";
@@ -7,7 +8,6 @@ import { type OwnerOptions, openOwnerRegistry, readOwnerKeys } from "../../src/o
 import { OUTCOMES } from "../../src/receipt/own-fields.ts";
 import { EXIT, reportFailure } from "../exit.ts";
 import { dirOption, examples, pathOption, registryOptions, repeatable } from "../options.ts";
-import { printable, printableJson } from "../terminal.ts";
 
 export function define(command: Command): void {
   command.argument("<file>", "one envelope, as raw CBOR").option("--json", "print it as JSON");

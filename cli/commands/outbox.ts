@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, type Command } from "commander";
+import { counted, printable, printableJson } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { defaultPath } from "../../src/io/directory.ts";
 import { publishingPolicy } from "../../src/service/options.ts";
@@ -14,7 +15,6 @@ import { openOutbox } from "../../src/service/outbox/outbox.ts";
 import { createReporter } from "../../src/service/report.ts";
 import { EXIT } from "../exit.ts";
 import { dirOption, examples, integerFrom, pathOption } from "../options.ts";
-import { counted, printable, printableJson } from "../terminal.ts";
 
 const ACTIONS = ["show", "publish", "retry"] as const;
 

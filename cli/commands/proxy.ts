@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { listen } from "../../log-server/listen.ts";
+import { printable } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { proxyHttp } from "../../src/service/mcp/proxy/http.ts";
 import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";
@@ -8,7 +9,6 @@ import { openNotary } from "../../src/service/open-notary.ts";
 import { EXIT } from "../exit.ts";
 import { dirOption, examples, hostOption, pathOption, portOption, repeatable } from "../options.ts";
 import { untilStopped } from "../serving.ts";
-import { printable } from "../terminal.ts";
 
 interface Options {
   upstream?: string;

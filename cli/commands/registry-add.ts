@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { printable } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { readPublicKey } from "../../src/identity/key-file.ts";
 import { addToRegistry } from "../../src/identity/registry-edit.ts";
 import { defaultPath } from "../../src/io/directory.ts";
 import { examples } from "../options.ts";
 import { addEditOptions, type EditOptions, editTarget } from "../registry.ts";
-import { printable } from "../terminal.ts";
 
 export function define(command: Command): void {
   command

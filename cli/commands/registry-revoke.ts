@@ -1,10 +1,10 @@
 import type { Command } from "commander";
+import { printable } from "../../src/display.ts";
 import { describeKid } from "../../src/identity/registry.ts";
 import { revokeInRegistry } from "../../src/identity/registry-edit.ts";
 import { formatTimestamp, wholeSeconds } from "../../src/receipt/timestamp.ts";
 import { examples } from "../options.ts";
 import { addEditOptions, type EditOptions, editTarget } from "../registry.ts";
-import { printable } from "../terminal.ts";
 import { parseTime } from "../time.ts";
 
 export function define(command: Command): void {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { counted } from "../../src/display.ts";
 import { signRegistryFile } from "../../src/identity/registry-edit.ts";
 import { examples } from "../options.ts";
 import { addEditOptions, type EditOptions, editTarget, keyRows, printKeys } from "../registry.ts";
-import { counted } from "../terminal.ts";
 
 export function define(command: Command): void {
   addEditOptions(command)

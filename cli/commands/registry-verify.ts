@@ -1,10 +1,10 @@
 import type { Command } from "commander";
+import { counted, printableJson } from "../../src/display.ts";
 import { expected } from "../../src/error.ts";
 import { loadRegistry, type RegistryOptions } from "../../src/identity/registry-source.ts";
 import { EXIT, reportFailure } from "../exit.ts";
 import { dirOption, examples, registryOptions } from "../options.ts";
 import { keyRows, printKeys } from "../registry.ts";
-import { counted, printableJson } from "../terminal.ts";
 
 const FINDINGS = ["registry-signature-invalid", "registry-invalid", "registry-conflict"];
 

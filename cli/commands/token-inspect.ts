@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { toHex } from "../../src/crypto/bytes.ts";
+import { printable, printableJson } from "../../src/display.ts";
 import { expected, SelloError } from "../../src/error.ts";
 import {
   bareToken,
@@ -18,7 +19,6 @@ import { MAX_TOKEN_BYTES } from "../../src/limits.ts";
 import { formatTimestamp } from "../../src/receipt/timestamp.ts";
 import { EXIT } from "../exit.ts";
 import { dirOption, examples, pathOption } from "../options.ts";
-import { printable, printableJson } from "../terminal.ts";
 
 interface Options {
   dir?: string;

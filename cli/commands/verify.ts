@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { z } from "zod";
+import { counted, printable, printableJson } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { groupEvents } from "../../src/owner/events.ts";
 import { placeName } from "../../src/owner/evidence/format.ts";
@@ -12,7 +13,6 @@ import { wrapped } from "../columns.ts";
 import { EXIT } from "../exit.ts";
 import { examples } from "../options.ts";
 import { VERDICT_EXITS, writeLines } from "../reading.ts";
-import { counted, printable, printableJson } from "../terminal.ts";
 import { screenOf } from "../timeline.ts";
 import { readEvidenceFile, type VerifierFlags, verifierOptions, verifyUnder } from "../verifier.ts";
 

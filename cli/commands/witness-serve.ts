@@ -4,6 +4,7 @@ import { openWitnessStore } from "../../log-server/witness/open-store.ts";
 import { createWitness } from "../../log-server/witness/witness.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import { equalBytes } from "../../src/crypto/bytes.ts";
+import { counted } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
 import { defaultPath } from "../../src/io/directory.ts";
@@ -12,7 +13,6 @@ import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
 import type { Quorum } from "../../src/tlog/quorum.ts";
 import { dirOption, examples, pathOption, storeOption } from "../options.ts";
 import { addServerOptions, prepareServer, type ServerOptions } from "../server.ts";
-import { counted } from "../terminal.ts";
 
 interface Options extends ServerOptions {
   dir?: string;

@@ -5,12 +5,12 @@ import { listen } from "../../log-server/listen.ts";
 import { openLog } from "../../log-server/log.ts";
 import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
 import { httpWitness } from "../../log-server/witness-link.ts";
+import { printable } from "../../src/display.ts";
 import { messageOf } from "../../src/error.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
 import { openRegistry } from "../../src/identity/registry-source.ts";
 import { PATHS } from "../../src/io/directory.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
-import { printable } from "../terminal.ts";
 import { type DevFiles, makeDevFiles, WITNESSES } from "./files.ts";
 import { startWitnessProcess } from "./witness-process.ts";
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { equalBytes } from "../../src/crypto/bytes.ts";
+import { counted } from "../../src/display.ts";
 import {
   ROLES,
   type Role,
@@ -13,7 +14,6 @@ import { kidHex, type Registry } from "../../src/identity/registry.ts";
 import { loadRegistry } from "../../src/identity/registry-source.ts";
 import { formatTimestamp } from "../../src/receipt/timestamp.ts";
 import { openServiceKey } from "../../src/service/service-key.ts";
-import { counted } from "../terminal.ts";
 import { type DoctorFlags, type Notebook, namedPaths } from "./check.ts";
 
 export interface HeldKey {

@@ -1,6 +1,7 @@
 import { lookUp } from "../../src/client/lookup.ts";
 import { equalBytes, toHex } from "../../src/crypto/bytes.ts";
 import { randomBytes, sha256Text } from "../../src/crypto/primitives.ts";
+import { counted } from "../../src/display.ts";
 import { expected, SelloError } from "../../src/error.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { request } from "../../src/io/request.ts";
@@ -11,7 +12,6 @@ import { readLogSources } from "../../src/owner/settings.ts";
 import { parseNote, verifyCosignatures } from "../../src/tlog/note.ts";
 import type { Policy, TrustedLog } from "../../src/tlog/policy.ts";
 import { quorumsIntersect, type Witness } from "../../src/tlog/quorum.ts";
-import { counted } from "../terminal.ts";
 import { type Check, type DoctorFlags, type Notebook, namedPaths, notebook } from "./check.ts";
 import type { HeldKey } from "./keys.ts";
 

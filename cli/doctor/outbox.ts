@@ -1,9 +1,9 @@
 import { constants, existsSync } from "node:fs";
 import { access } from "node:fs/promises";
 import { join } from "node:path";
+import { counted } from "../../src/display.ts";
 import { claimOutbox, inspectOutbox } from "../../src/service/outbox/folder.ts";
 import type { Policy } from "../../src/tlog/policy.ts";
-import { counted } from "../terminal.ts";
 import { type DoctorFlags, type Notebook, namedPaths } from "./check.ts";
 
 /** A healthy service publishes within a second, and retries every 15. */

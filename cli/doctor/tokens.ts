@@ -1,10 +1,10 @@
 import { equalBytes } from "../../src/crypto/bytes.ts";
+import { counted } from "../../src/display.ts";
 import { openIssuerKeys } from "../../src/identity/issuer-keys.ts";
 import { logsClaim, ownerKeyClaim, parseToken } from "../../src/identity/token.ts";
 import { readTokenList } from "../../src/identity/token-file.ts";
 import { checkTokenUse, createTokenVerifier, type TokenVerifier } from "../../src/identity/token-verifier.ts";
 import type { Policy } from "../../src/tlog/policy.ts";
-import { counted } from "../terminal.ts";
 import { type DoctorFlags, type Notebook, namedPaths } from "./check.ts";
 import type { HeldKey } from "./keys.ts";
 

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import { counted, printable } from "../../cli/terminal.ts";
+import { counted, printable } from "../../src/display.ts";
 import { clockTime } from "../parts/time.ts";
 import type { Row } from "../wire.ts";
 import { countsIn, type Histogram, histogramOf, type Lane, ticksOf, totalOf } from "./histogram.ts";

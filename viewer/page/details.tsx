@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { counted } from "../../cli/terminal.ts";
+import { counted } from "../../src/display.ts";
 import type { AgentEvent, LogReport } from "../../src/owner/report.ts";
 import { Icon } from "../parts/icon.tsx";
 import { notesOf } from "../parts/notes.ts";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { counted, printable } from "../../cli/terminal.ts";
+import { counted, printable } from "../../src/display.ts";
 import { messageOf } from "../../src/error.ts";
 import { Icon } from "../parts/icon.tsx";
 import type { Row } from "../wire.ts";

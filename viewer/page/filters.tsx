@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { printable } from "../../cli/terminal.ts";
+import { printable } from "../../src/display.ts";
 import type { choicesIn, Search } from "./search.ts";
 
 const EVERY = { agent: "All agents", service: "All services", status: "Any status", note: "Any note" };

@@ -1,5 +1,5 @@
 import { type JSX, render } from "preact";
-import { counted, printable } from "../../cli/terminal.ts";
+import { counted, printable } from "../../src/display.ts";
 import { Icon, type Tone } from "../parts/icon.tsx";
 import { type Problem, ProblemList } from "../parts/problem-list.tsx";
 import { TONES } from "../parts/verdict.tsx";

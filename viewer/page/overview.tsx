@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { counted } from "../../cli/terminal.ts";
+import { counted } from "../../src/display.ts";
 import type { Completeness, LogReport, Report } from "../../src/owner/report.ts";
 import { Icon, type Tone } from "../parts/icon.tsx";
 import { Quoted } from "../parts/receipt.tsx";

@@ -1,4 +1,4 @@
-import { printable } from "../../cli/terminal.ts";
+import { printable } from "../../src/display.ts";
 import { notesOf } from "../parts/notes.ts";
 import type { Row } from "../wire.ts";
 

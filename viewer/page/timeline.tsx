@@ -3,7 +3,7 @@
 // biome-ignore-all lint/a11y/useKeyWithClickEvents: the grid handles the keys for every row
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { counted, printable } from "../../cli/terminal.ts";
+import { counted, printable } from "../../src/display.ts";
 import { notesOf } from "../parts/notes.ts";
 import { StatusLabel } from "../parts/status.tsx";
 import { clockTime } from "../parts/time.ts";

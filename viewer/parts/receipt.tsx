@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { printable, printableJson } from "../../cli/terminal.ts";
+import { printable, printableJson } from "../../src/display.ts";
 import { describeKid } from "../../src/identity/registry.ts";
 import type { AgentEvent, EventReceipt } from "../../src/owner/report.ts";
 import { Icon, type Tone } from "./icon.tsx";

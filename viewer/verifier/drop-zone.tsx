@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { printable } from "../../cli/terminal.ts";
+import { printable } from "../../src/display.ts";
 import { messageOf } from "../../src/error.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Quoted } from "../parts/receipt.tsx";

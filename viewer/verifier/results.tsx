@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { counted } from "../../cli/terminal.ts";
+import { counted } from "../../src/display.ts";
 import { placeName } from "../../src/owner/evidence/format.ts";
 import type { EvidenceCheck, EvidenceReport, ExhibitReport } from "../../src/owner/evidence/verify.ts";
 import { Icon } from "../parts/icon.tsx";

@@ -8,7 +8,7 @@ function escaped(character: string): string {
     .join("");
 }
 
-/** Text from an agent, a service or a log, made unable to act on a terminal. */
+/** Text from an agent, a service or a log, made unable to act on a terminal or reorder a page. */
 export function printable(text: string): string {
   return text.replace(ACTIVE, escaped);
 }
