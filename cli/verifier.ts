@@ -2,6 +2,7 @@ import type { Option } from "commander";
 import { loadRegistry } from "../src/identity/registry-source.ts";
 import { readBytes } from "../src/io/files.ts";
 import { MAX_EVIDENCE_BYTES } from "../src/limits.ts";
+import { withRememberedRevocations } from "../src/owner/evidence/revocations.ts";
 import { type EvidenceReport, verifyEvidence } from "../src/owner/evidence/verify.ts";
 import { readOwnerPolicy } from "../src/owner/settings.ts";
 import { dirOption, pathOption, registryOptions } from "./options.ts";
@@ -24,5 +25,7 @@ export function readEvidenceFile(path: string): Promise<Uint8Array> {
 }
 
 export async function verifyUnder(flags: VerifierFlags, file: Uint8Array): Promise<EvidenceReport> {
-  return verifyEvidence(file, { policy: await readOwnerPolicy(flags), registry: await loadRegistry(flags) });
+  const policy = await readOwnerPolicy(flags);
+  const registry = await withRememberedRevocations(await loadRegistry(flags), flags);
+  return verifyEvidence(file, { policy, registry });
 }

@@ -1,7 +1,8 @@
 import { copyFileSync, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { makeEvidence } from "../../src/index.ts";
+import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { makeEvidence, reconstruct } from "../../src/index.ts";
 import { sello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { setUp } from "./directory.ts";
@@ -73,4 +74,24 @@ test("evidence takes all receipts or named ones, and overwrites nothing", async 
   expect(all.stdout).toContain("Wrote 2 receipts");
   expect(named.stdout).toContain("Wrote 1 receipt");
   expect(over).toMatchObject({ code: 2, stderr: expect.stringContaining("file-exists") });
+});
+
+test("an old registry undoes no revocation that the store has seen, and verify teaches the store none", async () => {
+  const { run, save, dir, rows, token, keys, registry, writeRegistry } = await trail();
+  const revoked = withRevocation(registry, kidHex(keys.service.kid), Date.now() - 3_600_000);
+  const verdictUnder = async (registry: typeof revoked) =>
+    (await reconstruct({ dir, registry, tokens: [token] })).verdict;
+  save("evidence.json", await makeEvidence({ dir }, [rows[0]]));
+  expect(await verdictUnder(registry)).toBe("verified");
+  await writeRegistry(revoked);
+  expect((await run("verify", "evidence.json")).code).toBe(3);
+  expect(await verdictUnder(registry)).toBe("verified");
+
+  expect(await verdictUnder(revoked)).toBe("found");
+  await writeRegistry(registry);
+  expect(await run("verify", "evidence.json")).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining("key-revoked"),
+  });
+  await expect(makeEvidence({ dir }, [rows[0]])).rejects.toMatchObject({ code: "key-revoked" });
 });

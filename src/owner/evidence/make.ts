@@ -25,6 +25,7 @@ import {
   type Place,
   placeName,
 } from "./format.ts";
+import { withRememberedRevocations } from "./revocations.ts";
 import { verifyEvidence } from "./verify.ts";
 
 /**
@@ -44,7 +45,10 @@ export async function makeEvidence(
   checkReceiptCount(places.length);
   const policy = await readOwnerPolicy(options);
   const sources = await readLogSources({ ...options, policy });
-  const registry = await (await openOwnerRegistry(options)).current();
+  const registry = await withRememberedRevocations(
+    await (await openOwnerRegistry(options)).current(),
+    options,
+  );
   const trust = { registry, ownerKeys: await readOwnerKeys(options) };
 
   const notes = new Map<string, number>();
