@@ -1,5 +1,7 @@
 import { Option } from "commander";
-import { readTokenList } from "../src/identity/token-file.ts";
+import { printable } from "../src/display.ts";
+import { expected } from "../src/error.ts";
+import { canReadAgain, readTokenList, type TokenList } from "../src/identity/token-file.ts";
 import { defaultPaths } from "../src/io/directory.ts";
 import type { OwnerOptions } from "../src/owner/settings.ts";
 import type { Query } from "../src/owner/subjects.ts";
@@ -63,11 +65,39 @@ export async function readOwnerFlags(flags: OwnerFlags): Promise<{ options: Owne
     ownerStore,
     dir,
   } = flags;
-  const { tokens, references } = await readTokenList(
-    tokenFile ?? (scan || reference.length > 0 ? [] : defaultPaths("tokenFile", dir)),
-  );
+  const sources = tokenFile ?? (scan || reference.length > 0 ? [] : defaultPaths("tokenFile", dir));
+  const { tokens, references } = await readTokenList(sources);
+  const list = { tokens, references: [...references, ...reference.map((hex) => ({ reference: hex }))] };
   return {
     options: { dir, ownerKey, policy, registry, rootPub, final, ownerStore },
-    query: { tokens, references: [...references, ...reference], scan, services: expect },
+    query: { ...list, scan, services: expect, reread: rereader(sources, list) },
+  };
+}
+
+/** The list only grows: a file that is replaced with each new token must not take the old ones' events away. */
+function rereader(sources: readonly string[], first: TokenList): () => Promise<TokenList> {
+  const seen = new Set<string>();
+  const isNew = (item: object): boolean => seen.size < seen.add(JSON.stringify(item)).size;
+  const failures = new Map<string, string>();
+  let list: TokenList | undefined;
+  return async () => {
+    list ??= { tokens: first.tokens.filter(isNew), references: first.references.filter(isNew) };
+    for (const file of sources) {
+      if (!(await canReadAgain(file))) continue;
+      try {
+        const read = await readTokenList([file]);
+        failures.delete(file);
+        const [tokens, references] = [read.tokens.filter(isNew), read.references.filter(isNew)];
+        if (tokens.length + references.length > 0)
+          list = { tokens: list.tokens.concat(tokens), references: list.references.concat(references) };
+      } catch (thrown) {
+        // It may be half written, so it is tried again at the next poll.
+        const { message, code } = expected(thrown);
+        if (failures.get(file) !== message)
+          console.error(printable(`sello: no new token is being taken from ${file}: ${message} [${code}]`));
+        failures.set(file, message);
+      }
+    }
+    return list;
   };
 }

@@ -36,7 +36,7 @@ export async function readTokenList(sources: readonly string[]): Promise<TokenLi
   const list: TokenList = { tokens: [], references: [] };
   for (const source of new Set(sources)) {
     refuseToken(source);
-    const [, agent, path = source] = /^([^=/\\]+)=(.+)$/.exec(source) ?? [];
+    const { agent, path } = parseSource(source);
     const before = list.tokens.length + list.references.length;
     for await (const { name, text } of textsAt(path)) {
       for (const [i, line] of text.split(/\r\n?|\n/).entries()) {
@@ -52,6 +52,18 @@ export async function readTokenList(sources: readonly string[]): Promise<TokenLi
       throw new SelloError("token-missing", `${path === "-" ? "standard input" : path} holds no token`);
   }
   return list;
+}
+
+/** Standard input and pipes give their lines only once. */
+export async function canReadAgain(source: string): Promise<boolean> {
+  const { path } = parseSource(source);
+  const found = path === "-" ? undefined : await stat(path).catch(() => undefined);
+  return found !== undefined && (found.isFile() || found.isDirectory());
+}
+
+function parseSource(source: string): { agent: string | undefined; path: string } {
+  const [, agent, path = source] = /^([^=/\\]+)=(.+)$/.exec(source) ?? [];
+  return { agent, path };
 }
 
 /** The message for a missing file would print it. */

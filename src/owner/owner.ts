@@ -88,15 +88,17 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
   }
 
   async function* follow(query: Query, signal?: AbortSignal): AsyncGenerator<Update> {
-    const subjects = readSubjects(query, publicKeys);
-    let current: { registry: Registry; trail: Trail } | undefined;
+    let current: { registry: Registry; list: Query; trail: Trail } | undefined;
     let last: Report | undefined;
     while (!signal?.aborted) {
       const start = performance.now();
       const registry = await todaysRegistry(last ? POLLS_A_REGISTRY * pollMs : 0);
-      // A new key or revocation can change the verdict on any entry, so all are judged again.
-      if (!current || !isDeepStrictEqual(registry, current.registry))
-        current = { registry, trail: openTrail(query, subjects, registry, signal) };
+      const list = (await query.reread?.()) ?? query;
+      // A new token, key or revocation can change the verdict on any entry, so all are judged again.
+      if (list !== current?.list || !isDeepStrictEqual(registry, current.registry)) {
+        const subjects = readSubjects({ ...query, ...list }, publicKeys);
+        current = { registry, list, trail: openTrail(query, subjects, registry, signal) };
+      }
       const report = await current.trail.read(last ? undefined : query.onProgress);
       // A reading that was cut short would pass for a whole one.
       if (signal?.aborted) return;

@@ -19,6 +19,11 @@ export interface Query {
   scan?: boolean;
   /** The services that they should have called. Others' entries are then counted apart, and leave the verdict alone. */
   services?: readonly string[];
+  /**
+   * For `follow`: gives the tokens and references anew before each poll, since agents keep getting
+   * new ones. It must return the same object for as long as they are the same.
+   */
+  reread?: () => Promise<Pick<Query, "tokens" | "references">>;
   /** Hears how far the run is, over all logs: in leaves for a scan, and otherwise in lookups. */
   onProgress?: (done: number, total: number) => void;
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { servedLog } from "../support/logs.ts";
@@ -30,3 +30,26 @@ test("--follow prints each call once, under the references that an issuer record
     { agent: "billing", actionType: "second" },
   ]);
 });
+
+test("--follow takes up tokens that come after it has begun, and outlives a half-written file", async () => {
+  const { dir, notary, issue } = await testNotary({ log: await servedLog() });
+  const call = (action: string, token: string) => notary.wrap(action, () => "done")("input", { token });
+  const [file, early, late] = [join(dir, "token.jwt"), issue(), issue()];
+  writeFileSync(file, early);
+  await call("first", early);
+  const follower = startSello(["reconstruct", "--dir", dir, "--follow", "--jsonl"]);
+  await follower.printed(/"first"/);
+  writeFileSync(file, late.slice(0, 40));
+  await call("second", early);
+  await follower.printed(/"second"/);
+  await call("third", early);
+  await follower.printed(/"third"/);
+  writeFileSync(file, late);
+  await call("fourth", late);
+  await follower.printed(/"fourth"/);
+  await call("fifth", early);
+  await follower.printed(/"fifth"/);
+  const { code, stdout, stderr } = await follower.kill("SIGINT");
+  expect([code, stdout.trim().split("\n").length]).toEqual([0, 5]);
+  expect(stderr).toContain("no new token is being taken");
+}, 60_000);
