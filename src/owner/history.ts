@@ -1,7 +1,7 @@
 import type { TileSource } from "../client/log-api.ts";
 import { tileHashReader } from "../client/tile-reader.ts";
 import { equalBytes } from "../crypto/bytes.ts";
-import { expected } from "../error.ts";
+import { expected, messageOf } from "../error.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
 import type { SignedCheckpoint } from "../tlog/checkpoint.ts";
 import { findFork } from "../tlog/fork.ts";
@@ -71,8 +71,13 @@ export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerM
       const message = `${log.url} did not show that its ${both} are of one history: ${fork.message}`;
       return { code: "consistency-unproven", severity: "unchecked", log: log.url, message };
     }
-    const evidence = await memory.saveFork(fork);
-    const message = `${log.url} signed two histories: its ${both} conflict${evidence ? `; the proof is in ${evidence}` : ""}`;
+    // A disk that cannot take the proof must not silence the finding.
+    let remark = "";
+    const evidence = await memory.saveFork(fork).catch((thrown) => {
+      remark = `; the proof could not be saved: ${messageOf(thrown)}`;
+      return undefined;
+    });
+    const message = `${log.url} signed two histories: its ${both} conflict${evidence ? `; the proof is in ${evidence}` : remark}`;
     return { code: "log-forked", severity: "found", log: log.url, message, evidence };
   }
 
@@ -92,7 +97,11 @@ export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerM
       const message = `${log.url} answered at size ${older.size}, but had reached ${remembered.size} before; newer receipts may be missing`;
       return [{ code: "log-rolled-back", severity: "unchecked", log: log.url, message }];
     }
-    return findings.length > 0 || largest === remembered ? findings : remember(largest);
+    if (findings.length > 0 || largest === remembered) return findings;
+    return remember(largest).catch((thrown) => {
+      const { code, message } = expected(thrown);
+      return [{ code, severity: "unchecked", log: log.url, message }];
+    });
   }
 
   async function remember(largest: SignedCheckpoint): Promise<Finding[]> {
