@@ -55,6 +55,17 @@ export async function checkToken(
   note.ok(
     `${paths.join(", ")} holds ${counted(list.tokens.length, "token")} and ${counted(list.references.length, "reference")}`,
   );
+  const checkNamedLogs = (urls: readonly string[] | undefined, namer: string): void => {
+    for (const url of new Set(urls)) {
+      if (!policy || policy.logs.some((log) => log.url === url)) continue;
+      const mend = "Add that log's key to the policy, or use a token that names the policy's logs.";
+      note.problem("log-untrusted", `${namer} names the log ${url}, which is not in the policy`, mend);
+    }
+  };
+  checkNamedLogs(
+    list.references.flatMap(({ logs = [] }) => logs),
+    "a recorded reference",
+  );
   const last = list.tokens.at(-1);
   if (!last) return;
   const token = typeof last === "string" ? last : last.token;
@@ -87,9 +98,5 @@ export async function checkToken(
       mend,
     );
   }
-  for (const url of (await note.attempt(() => logsClaim(claims), reissue)) ?? []) {
-    if (!policy || policy.logs.some((log) => log.url === url)) continue;
-    const mend = "Add that log's key to the policy, or use a token that names the policy's logs.";
-    note.problem("log-untrusted", `the token names the log ${url}, which is not in the policy`, mend);
-  }
+  checkNamedLogs(await note.attempt(() => logsClaim(claims), reissue), "the token");
 }

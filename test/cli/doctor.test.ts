@@ -81,6 +81,14 @@ test("many faults are each told in one run", async () => {
   ]);
 });
 
+test("a log that recorded references name, and the policy lacks, is told once", async () => {
+  const { dir, save, served } = await setUp();
+  const record = (digit: string) =>
+    JSON.stringify({ reference: digit.repeat(64), logs: [served.url, "https://other.test/api"] });
+  save("token.jwt", `${record("a")}\n${record("b")}\n`);
+  expect(await doctor(dir)).toEqual([3, "token problem log-untrusted"]);
+});
+
 test("a log that is down could not be checked, and what a stopped service left is a problem", async () => {
   const { dir, served, notary, token, save } = await setUp();
   await served.stopServing();
