@@ -19,7 +19,7 @@ export function define(command: Command): void {
         "sello registry revoke payments-2027 --at 2027-01-31T09:30:00Z",
       ),
     )
-    .action(async (name: string, { at = Date.now(), ...options }: EditOptions & { at?: number }) => {
+    .action(async (name: string, { at = nextSecond(), ...options }: EditOptions & { at?: number }) => {
       const [path, root] = await editTarget(options);
       const { kid, revokedAt } = await revokeInRegistry(path, root, name, at);
       const remark = revokedAt < wholeSeconds(at) ? "; that earlier revocation stands" : "";
@@ -27,4 +27,9 @@ export function define(command: Command): void {
         printable(`${path} revokes ${describeKid(kid)} from ${formatTimestamp(revokedAt)}${remark}`),
       );
     });
+}
+
+/** A revocation is in whole seconds. Rounding down would void, for good, receipts that were logged before it. */
+function nextSecond(): number {
+  return wholeSeconds(Date.now()) + 1000;
 }

@@ -1,6 +1,8 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { Command } from "commander";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { define } from "../../cli/commands/registry-revoke.ts";
 import { generateKey, writeKeyFiles } from "../../src/identity/key-file.ts";
 import { serve } from "../io/serve.ts";
 import { sello } from "../support/processes.ts";
@@ -58,4 +60,16 @@ test("a registry that is down could not be checked, and one at a URL cannot be e
   const url = `${await serve((_, res) => res.writeHead(503).end())}/registry.json`;
   expect(await registry("verify", url)).toMatchObject(ending(4, "answered 503"));
   expect(await registry("revoke", "shop-1", "--registry", url)).toMatchObject(ending(2, "is a URL"));
+});
+
+test("a revocation with no time given voids nothing that was logged before the command", async () => {
+  const { dir, registry } = await directory();
+  await registry("add", "shop.pub.json");
+  const command = new Command();
+  define(command);
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2026-06-01T12:00:00.900Z") });
+  const printed = vi.spyOn(console, "log").mockImplementation(() => {});
+  onTestFinished(() => void vi.useRealTimers().restoreAllMocks());
+  await command.parseAsync(["shop-1", "--dir", dir], { from: "user" });
+  expect(printed).toHaveBeenCalledWith(expect.stringContaining("from 2026-06-01T12:00:01Z"));
 });
