@@ -5,7 +5,7 @@ import { type Group, groupBy } from "./group-by.ts";
 import type { AgentEvent, EventFlag } from "./report.ts";
 import type { Subjects } from "./subjects.ts";
 
-/** A call is numbered when it starts, and published when it has ended and the log answers. */
+/** How long a receipt may ordinarily wait in a service's outbox. */
 export const LATE_MS = 10 * 60_000;
 
 /** The receipts as a timeline, oldest first. */

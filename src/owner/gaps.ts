@@ -47,14 +47,14 @@ function checkStream(stream: readonly Numbered[], completeAsOf: number | undefin
   };
   const findings: Finding[] = [];
   if (missing.old.length > 0) {
-    const message = `no log holds a valid receipt for ${describe(missing.old)}, though later calls were logged over 10 minutes ago; unless it is still running, it was lost or held back`;
+    const message = `no log holds a valid receipt for ${describe(missing.old)}, though later calls were logged over 10 minutes ago; it was lost or held back`;
     findings.push({ code: "gap", severity: "found", mayBeLate: false, message });
   }
   if (missing.recent.length > 0) {
     const [severity, excuse] =
       completeAsOf === undefined
         ? (["unchecked", "it may be in a log that could not be checked in full"] as const)
-        : (["found", "it may only be late: still running, or waiting in the service's outbox"] as const);
+        : (["found", "it may only be late, and waiting in the service's outbox"] as const);
     findings.push({
       code: "gap",
       severity,

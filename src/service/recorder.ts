@@ -41,12 +41,13 @@ interface Place {
 interface Request {
   recipient: Recipient;
   contents: Contents;
-  running: boolean;
+  /** The interrupted receipts that this one replaces. */
+  replaces?: Entry[];
 }
 
+/** A receipt that is on disk. Its identity may yet wait for the log's proof. */
 interface Recorded {
-  place: Place;
-  entries: Entry[];
+  id: Promise<ReceiptId>;
 }
 
 export function createRecorder(options: RecorderOptions): Recorder {
@@ -54,22 +55,83 @@ export function createRecorder(options: RecorderOptions): Recorder {
   // A token that drops out of the cache comes back as a new recipient, and so starts a new stream.
   const lastPlaces = new WeakMap<Recipient, Place>();
 
-  // Numbers are given out inside the commit, and a group is one record. So no receipt is ever
-  // on disk without all before it in its stream, and the owner never sees a false gap.
-  const commit = groupCommit<Request, Recorded>(async (requests) => {
+  // A call is numbered when it ends, so that one that runs long is no gap. Its
+  // interrupted receipt can have no such number, and is a stream of its own.
+  const storeInterrupted = groupCommit<Request, Entry[]>(async (requests) => {
+    const receipts = [];
+    for (const { recipient, contents } of requests) {
+      receipts.push({
+        running: true,
+        envelopes: await seal(recipient, contents, { stream: randomBytes(8), seq: 1 }),
+      });
+    }
+    return outbox.store(receipts);
+  });
+
+  // Numbers are given out inside the commit, one journal's record at a time. So no receipt is
+  // ever on disk without all before it in its stream, and the owner never sees a false gap.
+  const commit = groupCommit<Request, Recorded | Error>(async (requests) => {
+    const results = new Map<Request, Recorded | Error>();
+    const journalOf = ({ replaces }: Request): unknown => replaces?.[0]?.segment;
+    for (const journal of new Set(requests.map(journalOf))) {
+      const together = requests.filter((request) => journalOf(request) === journal);
+      const written = await numberAndStore(together).catch((failure: Error) => together.map(() => failure));
+      for (const [i, request] of together.entries()) results.set(request, written[i] as Recorded | Error);
+    }
+    return requests.map((request) => results.get(request) as Recorded | Error);
+  });
+
+  async function numberAndStore(requests: readonly Request[]): Promise<Recorded[]> {
     try {
       const receipts = [];
-      for (const { recipient, contents, running } of requests) {
+      for (const { recipient, contents, replaces = [] } of requests) {
         const { stream, seq } = lastPlaces.get(recipient) ?? { stream: randomBytes(8), seq: 0 };
         const place = { stream, seq: seq + 1 };
         lastPlaces.set(recipient, place);
-        receipts.push({ place, running, envelopes: await seal(recipient, contents, place) });
+        receipts.push({
+          place,
+          entries: replaces,
+          running: false,
+          envelopes: await seal(recipient, contents, place),
+        });
+      }
+      if (requests[0]?.replaces) {
+        await outbox.replace(
+          receipts.flatMap(({ entries }) => entries),
+          receipts.flatMap(({ envelopes }) => envelopes),
+        );
+        return receipts.map(({ place, entries }) => ({ id: identify(place, entries) }));
       }
       const stored = await outbox.store(receipts);
-      return receipts.map(({ place }, i) => ({ place, entries: stored[i] as Entry[] }));
-    } catch (cause) {
+      return receipts.map(({ place }, i) => ({ id: identify(place, stored[i] as Entry[]) }));
+    } catch (thrown) {
       // A failed write may yet have reached the disk, so its numbers can be neither used again nor skipped.
       for (const { recipient } of requests) lastPlaces.delete(recipient);
+      throw thrown;
+    }
+  }
+
+  async function storeFinal(request: Request): Promise<Recorded> {
+    const result = await commit(request);
+    if ("id" in result) return result;
+    throw result;
+  }
+
+  /** A new call's first write, which may still refuse it. */
+  async function admit<T>(store: (request: Request) => Promise<T>, request: Request): Promise<T> {
+    const full = request.recipient.logs.find((log) => outbox.pendingBytes(log) >= maxPendingBytes);
+    if (full) {
+      const refusal = new CallRefused(
+        503,
+        "outbox-full",
+        `too many receipts wait for ${full}; try again later`,
+      );
+      onError(refusal);
+      throw refusal;
+    }
+    try {
+      return await store(request);
+    } catch (cause) {
       const code = "outbox-unwritable";
       onError(
         new SelloError(code, `calls are refused, as the outbox cannot be written: ${messageOf(cause)}`),
@@ -78,28 +140,15 @@ export function createRecorder(options: RecorderOptions): Recorder {
         cause,
       });
     }
-  });
-
-  function record(request: Request): Promise<Recorded> {
-    const full = request.recipient.logs.find((log) => outbox.pendingBytes(log) >= maxPendingBytes);
-    if (!full) return commit(request);
-    const refusal = new CallRefused(
-      503,
-      "outbox-full",
-      `too many receipts wait for ${full}; try again later`,
-    );
-    onError(refusal);
-    throw refusal;
   }
 
-  async function keepTrying(entries: Entry[], envelopes: Sealed[]): Promise<void> {
-    const failed = (): boolean => true;
+  async function keepTrying(request: Request): Promise<void> {
     do await sleep(REWRITE_MS, undefined, { ref: false });
-    while (await outbox.replace(entries, envelopes).catch(failed));
+    while (!(await storeFinal(request).catch(() => false)));
   }
 
   /** It must be called as soon as the entries are stored, before a log can have answered. */
-  async function identify({ place, entries }: Recorded): Promise<ReceiptId> {
+  async function identify(place: Place, entries: readonly Entry[]): Promise<ReceiptId> {
     const indexes = waitForProofMs ? await proofs(entries, waitForProofMs) : [];
     const logs = entries.map(({ log, envelope }, i) => ({
       url: log,
@@ -110,23 +159,21 @@ export function createRecorder(options: RecorderOptions): Recorder {
   }
 
   return {
-    write: async (recipient, contents) => identify(await record({ recipient, contents, running: false })),
-    async open(recipient, contents) {
-      const recorded = await record({ recipient, contents, running: true });
-      return async (final, onStored) => {
-        const envelopes = await seal(recipient, final, recorded.place);
-        try {
-          await outbox.replace(recorded.entries, envelopes);
-        } catch (cause) {
+    write: async (recipient, contents) => (await admit(storeFinal, { recipient, contents })).id,
+    async open(recipient, interrupted) {
+      const replaces = await admit(storeInterrupted, { recipient, contents: interrupted });
+      return async (contents, onStored) => {
+        const request = { recipient, contents, replaces };
+        const recorded = await storeFinal(request).catch((cause) => {
           // Until this succeeds the interrupted receipt stands in, should the process die.
-          keepTrying(recorded.entries, envelopes).then(onStored);
+          keepTrying(request).then(onStored);
           const code = "receipt-not-stored";
           onError(
             new SelloError(code, `an action ran, and its receipt waits in memory: ${messageOf(cause)}`),
           );
           throw new CallRefused(503, code, "the action ran, but its receipt is not yet stored", { cause });
-        }
-        return identify(recorded).finally(onStored);
+        });
+        return recorded.id.finally(onStored);
       };
     },
   };

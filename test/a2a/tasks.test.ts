@@ -66,11 +66,11 @@ describe.each(BINDINGS)("%s", (binding) => {
     await eventually(() => events.length).toBe(1);
     state.gate.open();
     await done;
-    expect(await settled()).toMatchObject([
+    expect((await settled()).sort((a, b) => a.actionType.localeCompare(b.actionType))).toMatchObject([
       { actionType: "a2a.SendMessage" },
-      { actionType: "a2a.TaskOutcome" },
       { actionType: "a2a.SendMessage" },
       { actionType: "a2a.SubscribeToTask", outputHash: hashOf(events) },
+      { actionType: "a2a.TaskOutcome" },
     ]);
   });
 

@@ -51,7 +51,7 @@ describe.each(FORMS)("%s", (form) => {
     state.gate.open();
     expect([await good.text(), await sized.text()]).toEqual([EVENTS, EVENTS]);
     await expect(bad.text()).rejects.toThrow();
-    expect(await settled(3)).toMatchObject([
+    expect((await settled(3)).sort((a, b) => b.status.localeCompare(a.status))).toMatchObject([
       { status: "success", outputHash: sha("200\n", EVENTS) },
       { status: "success", outputHash: sha("200\n", EVENTS) },
       { status: "error", outputHash: sha("200\ndata: one\n\n"), fields: { "http.response-bytes": "11" } },

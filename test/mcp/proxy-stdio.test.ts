@@ -66,16 +66,18 @@ test("the server is sent what was hashed, however the client framed it, and none
   expect(stderr).toContain("other than JSON-RPC: noise");
   expect(to(10)).toMatchObject([{ result: { later: true } }]);
   const rows = await receipts();
-  expect(summary(rows)).toEqual([
-    "mcp.tools/call.b success",
+  expect(summary(rows).sort()).toEqual([
     "mcp.tools/call.a denied name-ambiguous",
     "mcp.tools/call.a denied number-inexact",
+    "mcp.tools/call.b success",
+    "mcp.tools/call.big success",
     "mcp.tools/call.die denied request-id-missing",
     "mcp.tools/call.env success",
-    "mcp.tools/call.big success",
     "mcp.tools/call.later success",
   ]);
-  expect(rows[0]).toMatchObject(callHashes(toolCall(1, "b"), to(1)[0]));
+  expect(rows.find(({ actionType }) => actionType === "mcp.tools/call.b")).toMatchObject(
+    callHashes(toolCall(1, "b"), to(1)[0]),
+  );
 });
 
 test("a server that dies in mid-call leaves an unknown outcome, and the client is told", async () => {
@@ -96,10 +98,10 @@ test("a cancelled call is undelivered if the server answers, and unknown if it n
   await printed(/holding 2/);
   write(cancel(1, "answer"), cancel(2, "stay silent"), toolCall("2", "a"));
   expect((await end()).answers).toMatchObject([{ id: "2", error: {} }]);
-  expect(summary(await receipts())).toEqual([
-    "mcp.tools/call.hold success undelivered",
-    "mcp.tools/call.hold error interrupted",
+  expect(summary(await receipts()).sort()).toEqual([
     "mcp.tools/call.a denied request-id-in-use",
+    "mcp.tools/call.hold error interrupted",
+    "mcp.tools/call.hold success undelivered",
   ]);
 });
 

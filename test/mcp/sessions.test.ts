@@ -48,10 +48,10 @@ describe.each([SETUPS[0], SETUPS[3]])("$name", (setup) => {
     await settled();
     const rows = await receipts();
     expect(summary(rows)).toEqual([
-      "mcp.tools/call.slow success undelivered",
       "mcp.tools/call.pay denied request-id-in-use",
+      "mcp.tools/call.slow success undelivered",
     ]);
-    expect(rows[0].outputHash).toBe(hashHex(text("done late")));
+    expect(rows[1].outputHash).toBe(hashHex(text("done late")));
     expect(ran).toEqual(["slow"]);
   });
 
@@ -77,12 +77,12 @@ describe.each([SETUPS[0], SETUPS[3]])("$name", (setup) => {
     );
     await messagesOf(post(toolCall("d", "\ud800\u001b[2J")));
     await settled();
-    expect(summary(await receipts())).toEqual([
-      "mcp.tools/call%2Epay success",
+    expect(summary(await receipts()).sort()).toEqual([
       "mcp.acme/poke success",
+      "mcp.tools/call%2Epay success",
       "mcp.tools/call.pay denied request-id-missing",
-      expect.stringMatching(/^mcp.tools\/call.é{248} denied action-type-/),
       "mcp.tools/call.pay denied value-unhashable",
+      expect.stringMatching(/^mcp.tools\/call.é{248} denied action-type-/),
       "mcp.tools/call.\ufffd\u001b[2J error",
     ]);
     expect(ran).toEqual([]);

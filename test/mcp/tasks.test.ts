@@ -80,10 +80,10 @@ describe.each([
     const { about, settled, receipts } = await startJob(false);
     await about("tasks/cancel");
     await settled();
-    expect(summary(await receipts())).toEqual([
-      HANDLE,
-      "mcp.tasks/result.job error",
+    expect(summary(await receipts()).sort()).toEqual([
       "mcp.tasks/cancel success",
+      "mcp.tasks/result.job error",
+      HANDLE,
     ]);
   });
 

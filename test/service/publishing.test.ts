@@ -221,3 +221,24 @@ test("the outbox records its format, and a newer one is refused", async () => {
   await expect(open({ outbox: join(dir, "newer") })).rejects.toMatchObject({ code: "store-format" });
   expect(await sello(["outbox", "--outbox", join(dir, "absent")])).toMatchObject({ code: 2 });
 });
+
+test("a call that is still running is no gap, and is numbered when it ends", async () => {
+  const { notary, token, receipts } = await testNotary();
+  const long = await notary.begin({ token, actionType: "long" });
+  await pay(notary, token, 1);
+  expect(await receipts()).toMatchObject([{ actionType: "pay", seq: 1 }]);
+  await long.finish({ status: "success" });
+  expect(await receipts()).toMatchObject([{ seq: 1 }, { actionType: "long", seq: 2 }]);
+});
+
+test("calls that began in different journals and end together are numbered without a gap", async () => {
+  const { notary, token, receipts, dir } = await testNotary();
+  const fields = { padding: "x".repeat(8000) };
+  const calls = [];
+  for (let i = 0; i < 300; i++) calls.push(await notary.begin({ token, actionType: `${i}`, fields }));
+  expect(readdirSync(join(dir, "outbox")).filter((name) => name.includes("journal")).length).toBeGreaterThan(
+    1,
+  );
+  await Promise.all(calls.toReversed().map((call) => call.finish({ status: "success" })));
+  expect((await receipts()).map(({ seq }) => seq)).toEqual(calls.map((_, i) => i + 1));
+});

@@ -57,7 +57,7 @@ export async function testDirectory(log: Logs) {
   const report = (tokens: readonly string[] = issued) =>
     reconstruct({ dir, policy: log.policy, connect: log.connect, ownerStore: false, tokens });
 
-  /** One row a receipt, in the order of their calls. It fails the test unless the report is clean. */
+  /** One row a receipt, in the order in which their calls ended. It fails the test unless the report is clean. */
   async function receipts(tokens?: readonly string[]) {
     const { events, rejected, findings } = await report(tokens);
     expect({ rejected, findings }).toEqual({ rejected: [], findings: [] });
