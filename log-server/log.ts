@@ -100,7 +100,7 @@ async function startLog(options: LogOptions): Promise<Log> {
   const guard = createClockGuard(quorum);
   const head = createWitnessedHead(log, store, stopped);
   const signer = await openCheckpointSigner(key, store);
-  const sequencer = await openSequencer({ store, bits, openedAt: now(), clock });
+  const sequencer = await openSequencer({ store, bits, clock });
   const proveBucket = createBucketProver(store, bits);
   await head.read();
   const cosigning = startCosigning({

@@ -11,6 +11,8 @@ import { holdsTree, readSoundLeaves } from "./stored-tree.ts";
 
 /** Past this, what is queued waits for the next batch, so that hashing one never holds the process for long. */
 const BATCH_TARGET = 8192;
+/** No witness has confirmed the clock when the first leaf is made, and no later leaf can be earlier. */
+const FIRST_LEAF_TIME = 1;
 
 export interface Submission extends ReceiptKey {
   envelope: Uint8Array;
@@ -28,8 +30,6 @@ export interface Sequencer {
 export interface SequencerOptions {
   store: LogStore;
   bits: number;
-  /** The time of a new log's first leaf. */
-  openedAt: number;
   /** The time for a batch. It throws while the clock or the store is not to be trusted. */
   clock(): Promise<number>;
 }
@@ -41,7 +41,7 @@ interface Waiting {
 }
 
 /** Gives envelopes their places, a batch at a time. What arrives during one commit makes the next. */
-export async function openSequencer({ store, bits, openedAt, clock }: SequencerOptions): Promise<Sequencer> {
+export async function openSequencer({ store, bits, clock }: SequencerOptions): Promise<Sequencer> {
   const index = { tree: new IndexTree(bits), size: 0 };
   let frontier: Frontier = { size: 0, hashes: [] };
   let lastTime = 0;
@@ -164,7 +164,7 @@ export async function openSequencer({ store, bits, openedAt, clock }: SequencerO
   }
 
   // A log begins with the index of nothing. If another process writes it first, that one serves.
-  if ((await store.readSize()) === 0) await commit([], openedAt);
+  if ((await store.readSize()) === 0) await commit([], FIRST_LEAF_TIME);
   await catchUp();
 
   return {

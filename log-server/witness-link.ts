@@ -100,7 +100,7 @@ export function linkWitness(options: LinkOptions): (offer: Offer) => void {
     return size;
   }
 
-  /** A new store's first leaf was made just now, so no witness can have seen that one. */
+  /** A new store has shown its first leaf to nobody, so a witness that has seen one saw another store's. */
   async function knownSize(): Promise<number> {
     const size = await store.readSize();
     return size === 1 && !(await store.readSigned()) ? 0 : size;

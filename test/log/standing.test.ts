@@ -154,3 +154,12 @@ test.each([86_400_000, -86_400_000])("one witness whose clock is off by %i ms is
   }) satisfies AddCheckpoint;
   expect(await publish(await open(), trusted, [envelope()])).toEqual([{ index: 1, time: START }]);
 });
+
+test("a clock that was ahead when the log was made leaves no trace once it is mended", async () => {
+  const { open, clock } = rig();
+  clock.logLead = 365 * 86_400_000;
+  const log = await open(IMPATIENT);
+  await expect.poll(() => log.append([envelope()]).catch(({ code }) => code), PATIENT).toBe("clock-ahead");
+  clock.logLead = 0;
+  expect((await log.append([envelope()])).results).toEqual([{ index: 1, time: START }]);
+});
