@@ -135,6 +135,6 @@ test("a log restored from an export that lagged its witnesses takes no appends",
   const restored = await log.open({ store, quorumWaitMs: 50 });
   const append = () => restored.append(cheapEnvelopes(1)).catch(({ code }) => code);
   await expect.poll(append, { timeout: 30_000 }).toBe("witness-conflict");
-  await expect(restored.checkReady()).rejects.toThrow("has seen 13 leaves");
+  expect(log.problems.at(-1).message).toContain("has seen 13 leaves");
   expect(await store.readSize()).toBe(7);
 });

@@ -91,6 +91,7 @@ test("one witness outside the quorum stops the log if it shows the log's own sig
   witnesses.w3 = DOWN;
   const size = await store.readSize();
   await expect(log.append([envelope()])).rejects.toMatchObject({ status: 503, code: "log-behind" });
+  await expect(log.checkReady()).rejects.toMatchObject({ code: "log-behind" });
   expect(await store.readSize()).toBe(size);
 });
 
@@ -162,4 +163,13 @@ test("a clock that was ahead when the log was made leaves no trace once it is me
   await expect.poll(() => log.append([envelope()]).catch(({ code }) => code), PATIENT).toBe("clock-ahead");
   clock.logLead = 0;
   expect((await log.append([envelope()])).results).toEqual([{ index: 1, time: START }]);
+});
+
+test("a witness's unproven claim leaves the log ready, so that auditors can still reach it", async () => {
+  const { open, witnesses, codes } = rig();
+  Object.assign(witnesses, { w1: DOWN, w2: DOWN, w3: AHEAD });
+  const log = await open(IMPATIENT);
+  await expect.poll(codes, PATIENT).toContain("witness-conflict");
+  await expect(log.checkReady()).resolves.toBeUndefined();
+  await expect(log.append([envelope()])).rejects.toMatchObject({ status: 503, code: "witness-conflict" });
 });
