@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { LogRefusal, type Refusal } from "../src/client/log-api.ts";
 import { toHex } from "../src/crypto/bytes.ts";
 import { sha256 } from "../src/crypto/primitives.ts";
@@ -6,14 +5,13 @@ import { expected, SelloError } from "../src/error.ts";
 import { describeKid, type Registry, resolveSigner } from "../src/identity/registry.ts";
 import type { RegistrySource } from "../src/identity/registry-source.ts";
 import { type Envelope, parseEnvelope } from "../src/receipt/envelope.ts";
-import { checkSignature } from "../src/receipt/seal.ts";
+import { signatureInvalid } from "../src/receipt/seal.ts";
 import { formatTimestamp } from "../src/receipt/timestamp.ts";
 import { bucketOf } from "../src/tlog/reference-index.ts";
 import type { Quota } from "./quota.ts";
 import type { Submission } from "./sequencer.ts";
+import type { SignatureChecker } from "./signatures.ts";
 
-/** About 10 ms of work, after which other requests get a turn. */
-const SIGNATURES_A_TURN = 128;
 /** How old a registry may be that does not know a key. */
 const REREAD_MS = 1000;
 const STATUSES: Record<string, number> = {
@@ -28,6 +26,7 @@ export interface AdmissionOptions {
   /** Without one, any key is admitted, and no signature is checked. */
   registry?: RegistrySource;
   quota: Quota;
+  signatures: SignatureChecker;
 }
 
 /**
@@ -36,7 +35,7 @@ export interface AdmissionOptions {
  */
 export async function admit(
   envelopes: readonly Uint8Array[],
-  { url, bits, registry, quota }: AdmissionOptions,
+  { url, bits, registry, quota, signatures }: AdmissionOptions,
 ): Promise<(Submission | Refusal)[]> {
   const submissionOf = ({ bytes, header }: Envelope, refusal?: Submission["refusal"]): Submission => ({
     envelope: bytes,
@@ -52,12 +51,17 @@ export async function admit(
   if (parsed.some((item) => "header" in item && !keys.signers.has(toHex(item.header.kid)))) {
     keys = await registry.current(REREAD_MS).catch(unavailable);
   }
-  const judged: (Submission | Refusal)[] = [];
-  for (const item of parsed) {
-    judged.push("code" in item ? item : orRefusal(() => submissionOf(item, standingOf(item, keys, quota))));
-    if (judged.length % SIGNATURES_A_TURN === 0) await setImmediate();
-  }
-  return judged;
+  const claims = parsed.map((item) => {
+    if ("code" in item) return undefined;
+    const signer = keys.signers.get(toHex(item.header.kid));
+    return signer && { envelope: item.bytes, publicKey: signer.publicKey };
+  });
+  const verdicts = (await signatures.check(claims.filter((claim) => claim !== undefined))).values();
+  return parsed.map((item, i) => {
+    if ("code" in item) return item;
+    const isSigned = claims[i] !== undefined && verdicts.next().value === true;
+    return orRefusal(() => submissionOf(item, standingOf(item, isSigned, keys, quota)));
+  });
 }
 
 function parseFor(url: string, bytes: Uint8Array): Envelope {
@@ -67,11 +71,16 @@ function parseFor(url: string, bytes: Uint8Array): Envelope {
   throw new SelloError("log-url-mismatch", `the receipt is for ${named}, and this log is ${url}`);
 }
 
-function standingOf(envelope: Envelope, keys: Registry, quota: Quota): Submission["refusal"] {
+function standingOf(
+  envelope: Envelope,
+  isSigned: boolean,
+  keys: Registry,
+  quota: Quota,
+): Submission["refusal"] {
   const kid = toHex(envelope.header.kid);
   const signer = orRefusal(() => resolveSigner(keys, kid));
   if ("code" in signer) return () => signer;
-  checkSignature(envelope, signer);
+  if (!isSigned) throw signatureInvalid(signer);
   const revokedAt = keys.revoked.get(kid) ?? Number.POSITIVE_INFINITY;
   let hasPaid = false;
   return (time) => {

@@ -18,6 +18,8 @@ import { createBucketProver, readPage } from "./lookup.ts";
 import { createQuota, DEFAULT_QUOTA } from "./quota.ts";
 import { batchTooLarge, logBusy, tryLater } from "./refusals.ts";
 import { type Outcome, openSequencer } from "./sequencer.ts";
+import { shareReads } from "./shared-reads.ts";
+import { createSignatureChecker } from "./signatures.ts";
 import type { LogStore } from "./store/log-store.ts";
 import { readStoredTile } from "./stored-tile.ts";
 import { httpWitness } from "./witness-link.ts";
@@ -93,7 +95,8 @@ async function startLog(options: LogOptions): Promise<Log> {
   const { url, quorum, auditors } = log;
   const bits = await claimStore(store, key, options.bits);
   await requireWhole(store);
-  const admission = { url, bits, registry, quota: createQuota(options.quota ?? DEFAULT_QUOTA) };
+  const signatures = createSignatureChecker();
+  const admission = { url, bits, registry, signatures, quota: createQuota(options.quota ?? DEFAULT_QUOTA) };
   const stop = new AbortController();
   const stopped = stop.signal;
   setMaxListeners(0, stopped);
@@ -102,6 +105,7 @@ async function startLog(options: LogOptions): Promise<Log> {
   const signer = await openCheckpointSigner(key, store);
   const sequencer = await openSequencer({ store, bits, clock });
   const proveBucket = createBucketProver(store, bits);
+  const readProofHashes = shareReads(store.readHashes);
   await head.read();
   const cosigning = startCosigning({
     signer,
@@ -137,7 +141,7 @@ async function startLog(options: LogOptions): Promise<Log> {
     await head.until(() => (head.known()?.size ?? 0) > last, quorumWaitMs, signal);
     const checkpoint = head.known();
     if (!checkpoint || checkpoint.size <= last) return { results, proof: null };
-    const hashes = await proveInclusion(indexes, checkpoint.size, store.readHashes);
+    const hashes = await proveInclusion(indexes, checkpoint.size, readProofHashes);
     return { results, proof: { checkpoint: checkpoint.note, hashes } };
   }
 
@@ -221,6 +225,7 @@ async function startLog(options: LogOptions): Promise<Log> {
     close() {
       closing ??= (async () => {
         await drain();
+        signatures.close();
         stop.abort();
         await cosigning.settled();
         await store.close();

@@ -1,5 +1,6 @@
 import type { Database } from "lmdb";
 import { readU64, u64 } from "../../src/crypto/bytes.ts";
+import { transientConcat } from "../../src/crypto/transient.ts";
 import { durable, openLmdb } from "../../src/io/lmdb.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
@@ -97,10 +98,17 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
       indexes.map((index) => {
         const row = rowAt(index);
         const at = referenceOffset(row);
-        return copy(row, at + (row[at - 1] as number), row.length);
+        return transientConcat(view(row, at + (row[at - 1] as number), row.length));
       }),
-    readHashes: async (nodes) =>
-      nodes.map((node) => hashAt(rowAt(lastLeafOf(node)), 1 + node.level * HASH_BYTES)),
+    async readHashes(nodes) {
+      // Nodes that end with the same leaf share its row, and are mostly asked for together.
+      let last: { index: number; row: Uint8Array } | undefined;
+      return nodes.map((node) => {
+        const index = lastLeafOf(node);
+        if (last?.index !== index) last = { index, row: rowAt(index) };
+        return hashAt(last.row, 1 + node.level * HASH_BYTES);
+      });
+    },
     findReceipts: async (keys) =>
       keys.map((key) => {
         const index = buckets.getBinaryFast(digestKey(key));
@@ -128,7 +136,9 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
     },
     async readChains(after, atMost) {
       const [found] = snapshots.getRange({ start: u64(atMost), end: u64(after), reverse: true, limit: 1 });
-      return found && { size: readU64(found.key, 0), chains: copy(found.value, 0, found.value.length) };
+      return (
+        found && { size: readU64(found.key, 0), chains: view(found.value, 0, found.value.length).slice() }
+      );
     },
 
     saveSigned: (checkpoint) =>
@@ -161,7 +171,7 @@ export async function openLmdbLogStore(folder: string): Promise<LogStore> {
 function parseJson(bytes: Uint8Array): unknown {
   try {
     // lmdb lends a larger buffer, on which only `length` tells where the value ends.
-    return JSON.parse(new TextDecoder().decode(copy(bytes, 0, bytes.length)));
+    return JSON.parse(new TextDecoder().decode(view(bytes, 0, bytes.length)));
   } catch {
     throw storeDamaged("a checkpoint, or the log's identity, cannot be read");
   }
@@ -207,10 +217,12 @@ function digestKey({ bucket, digest }: ReceiptKey): Uint8Array {
 }
 
 function hashAt(bytes: Uint8Array, offset: number): Uint8Array {
-  return copy(bytes, offset, offset + HASH_BYTES);
+  const hash = new Uint8Array(HASH_BYTES);
+  for (let i = 0; i < HASH_BYTES; i++) hash[i] = bytes[offset + i] as number;
+  return hash;
 }
 
-/** A Buffer's own `slice` would be a view. */
-function copy(bytes: Uint8Array, start: number, end: number): Uint8Array {
-  return new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start).slice();
+/** Plain, because a Buffer's `slice` would not copy. */
+function view(bytes: Uint8Array, start: number, end: number): Uint8Array {
+  return new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start);
 }

@@ -15,6 +15,24 @@ export class Float {
   }
 }
 
+/** cborg takes each byte string with `slice`, and a copy of over 64 bytes costs more than all the parsing. */
+class Lender extends Uint8Array {
+  readonly #buffer: ArrayBuffer;
+
+  constructor({ buffer, byteOffset, length }: Uint8Array) {
+    super(buffer as ArrayBuffer, byteOffset, length);
+    this.#buffer = buffer as ArrayBuffer;
+  }
+
+  override slice(start: number, end: number): Uint8Array<ArrayBuffer> {
+    return new Uint8Array(this.#buffer, this.byteOffset + start, end - start);
+  }
+
+  override subarray(start: number, end: number): Uint8Array<ArrayBuffer> {
+    return this.slice(start, end);
+  }
+}
+
 const STRICT = {
   strict: true,
   rejectInvalidUtf8: true,
@@ -48,8 +66,18 @@ export function encodeTransientCbor(value: unknown, maxBytes: number): Uint8Arra
  * @param what What the bytes should have been, for the message.
  */
 export function decodeCbor(bytes: Uint8Array, code: string, what: string): unknown {
+  // A Buffer's `slice` is a view, so decoded values would share its memory.
+  return decodeFrom(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length), code, what);
+}
+
+/** `decodeCbor`, with each byte string a view of the input. */
+export function decodeCborInPlace(bytes: Uint8Array, code: string, what: string): unknown {
+  return decodeFrom(new Lender(bytes), code, what);
+}
+
+function decodeFrom(bytes: Uint8Array, code: string, what: string): unknown {
   try {
-    const tokens = tokenize(bytes);
+    const tokens = new Tokenizer(bytes, STRICT);
     const value = readItem(tokens, 0);
     if (!tokens.done()) throw new Error("bytes follow its end");
     return value;
@@ -63,7 +91,7 @@ export function decodeCbor(bytes: Uint8Array, code: string, what: string): unkno
  * one that breaks a stricter rule can be refused on its own.
  */
 export function* splitCborSequence(bytes: Uint8Array): Generator<Uint8Array> {
-  const tokens = tokenize(bytes, { allowIndefinite: false, allowBigInt: true });
+  const tokens = new Tokenizer(new Lender(bytes), { allowIndefinite: false, allowBigInt: true });
   while (!tokens.done()) {
     const start = tokens.pos();
     try {
@@ -78,11 +106,6 @@ export function* splitCborSequence(bytes: Uint8Array): Generator<Uint8Array> {
     }
     yield bytes.subarray(start, tokens.pos());
   }
-}
-
-function tokenize(bytes: Uint8Array, options: object = STRICT): Tokenizer {
-  // A Buffer's `slice` is a view, so decoded values would share its memory.
-  return new Tokenizer(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length), options);
 }
 
 function nextToken(tokens: Tokenizer): Token {

@@ -2,14 +2,14 @@ import { ed25519Verify } from "../crypto/primitives.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { MAX_ENVELOPE_BYTES } from "../limits.ts";
-import { decodeCbor, encodeCbor, encodeTransientCbor } from "./cbor.ts";
+import { decodeCborInPlace, encodeCbor, encodeTransientCbor } from "./cbor.ts";
 import { decodeHeader, type Header } from "./header.ts";
 
 /** The encapsulated key, a byte of ciphertext and the tag. */
 const MIN_PAYLOAD_BYTES = 32 + 1 + 16;
 const NO_EXTERNAL_AAD = new Uint8Array(0);
 
-/** A well-formed COSE_Sign1 receipt, whose signature has not been checked. */
+/** A well-formed COSE_Sign1 receipt, whose signature has not been checked. Its three parts are views of `bytes`. */
 export interface Envelope {
   bytes: Uint8Array;
   header: Header;
@@ -28,7 +28,7 @@ export function isSignedBy(envelope: Envelope, publicKey: Uint8Array): boolean {
 
 export function parseEnvelope(bytes: Uint8Array): Envelope {
   checkEnvelopeSize(bytes);
-  const parts = decodeCbor(bytes, "envelope-malformed", "the envelope");
+  const parts = decodeCborInPlace(bytes, "envelope-malformed", "the envelope");
   if (!Array.isArray(parts) || parts.length !== 4) throw malformed("is not an untagged array of four");
   const [headerBytes, unprotected, payload, signature] = parts;
   if (!(headerBytes instanceof Uint8Array)) throw malformed("has no protected header");

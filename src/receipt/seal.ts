@@ -39,8 +39,11 @@ export interface Signer {
 }
 
 export function checkSignature(envelope: Envelope, signer: Signer): void {
-  if (isSignedBy(envelope, signer.publicKey)) return;
-  throw new SelloError(
+  if (!isSignedBy(envelope, signer.publicKey)) throw signatureInvalid(signer);
+}
+
+export function signatureInvalid(signer: Signer): SelloError {
+  return new SelloError(
     "signature-invalid",
     `the receipt was not signed by the registered key of ${signer.service}`,
   );

@@ -7,6 +7,8 @@ import {
   extendChain,
 } from "./reference-index.ts";
 
+const [LEFT, RIGHT] = [new Uint8Array(HASH_BYTES), new Uint8Array(HASH_BYTES)];
+
 /** A whole reference index in memory: 96 bytes a bucket, however long the log. */
 export class IndexTree {
   readonly bits: number;
@@ -66,19 +68,34 @@ export class IndexTree {
   #rehash(): void {
     if (this.#changed.size === 0) return;
     const nodes = this.#nodes;
-    let level = Array.from(Uint32Array.from(this.#changed).sort(), (bucket) => {
-      nodes.set(hashLeaf(this.chain(bucket)), (this.#buckets + bucket) * HASH_BYTES);
-      return this.#buckets + bucket;
-    });
+    const level = Uint32Array.from(this.#changed)
+      .sort()
+      .map((bucket) => {
+        nodes.set(hashLeaf(copyHash(this.#chains, bucket, LEFT)), (this.#buckets + bucket) * HASH_BYTES);
+        return this.#buckets + bucket;
+      });
     this.#changed.clear();
-    while (level[0] !== 1) {
-      level = level.map((node) => node >> 1).filter((parent, i, parents) => parent !== parents[i - 1]);
-      for (const node of level)
-        nodes.set(hashNode(hashAt(nodes, 2 * node), hashAt(nodes, 2 * node + 1)), node * HASH_BYTES);
+    // Each pass puts the parents of a level's nodes in their place.
+    for (let count = level.length; level[0] !== 1; ) {
+      let parents = 0;
+      for (let i = 0; i < count; i++) {
+        const node = (level[i] as number) >> 1;
+        if (parents > 0 && level[parents - 1] === node) continue;
+        level[parents++] = node;
+        const hash = hashNode(copyHash(nodes, 2 * node, LEFT), copyHash(nodes, 2 * node + 1, RIGHT));
+        nodes.set(hash, node * HASH_BYTES);
+      }
+      count = parents;
     }
   }
 }
 
 function hashAt(hashes: Uint8Array, position: number): Uint8Array {
-  return hashes.slice(position * HASH_BYTES, (position + 1) * HASH_BYTES);
+  return copyHash(hashes, position, new Uint8Array(HASH_BYTES));
+}
+
+/** At this length, a loop is several times as fast as `slice`. */
+function copyHash(hashes: Uint8Array, position: number, into: Uint8Array): Uint8Array {
+  for (let i = 0, at = position * HASH_BYTES; i < HASH_BYTES; i++) into[i] = hashes[at + i] as number;
+  return into;
 }

@@ -1,4 +1,5 @@
 import { concat, readU64, u64 } from "../crypto/bytes.ts";
+import { transientConcat } from "../crypto/transient.ts";
 import { SelloError } from "../error.ts";
 import { HASH_BYTES } from "./merkle.ts";
 
@@ -31,7 +32,7 @@ export type Leaf = ReceiptLeaf | IndexLeaf;
 
 export function encodeLeaf(leaf: Leaf): Uint8Array {
   return leaf.type === "receipt"
-    ? concat(Uint8Array.of(RECEIPT), u64(leaf.time), leaf.envelope)
+    ? transientConcat(Uint8Array.of(RECEIPT), u64(leaf.time), leaf.envelope)
     : concat(Uint8Array.of(INDEX), u64(leaf.time), Uint8Array.of(leaf.bits), leaf.root);
 }
 

@@ -59,13 +59,10 @@ export function foldSubtrees(hashes: readonly Uint8Array[]): Uint8Array {
 }
 
 async function readSpans(spans: readonly Span[], read: HashReader): Promise<Uint8Array[]> {
-  const parts = spans.map(([start, end]) => subtreesOf(start, end));
-  const hashes = await read(parts.flat());
-  let end = 0;
-  return parts.map(({ length }) => {
-    end += length;
-    return foldSubtrees(hashes.slice(end - length, end));
-  });
+  const nodes: NodeId[] = [];
+  const ends = spans.map(([start, end]) => nodes.push(...subtreesOf(start, end)));
+  const hashes = await read(nodes);
+  return ends.map((end, i) => foldSubtrees(hashes.slice(ends[i - 1] ?? 0, end)));
 }
 
 export async function readRoot(size: number, read: HashReader): Promise<Uint8Array> {
