@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { type AuditOptions, openAudit } from "../../src/client/audit.ts";
+import { type AuditFinding, type AuditOptions, type AuditReport, openAudit } from "../../src/client/audit.ts";
 import { openAuditStore } from "../../src/client/audit-store.ts";
 import { folderLog } from "../../src/client/folder-log.ts";
 import { httpLog } from "../../src/client/http-log.ts";
@@ -10,12 +10,17 @@ import { counted } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { readPublicKey } from "../../src/identity/key-file.ts";
 import { defaultPath } from "../../src/io/directory.ts";
+import { readText } from "../../src/io/files.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { isUrl } from "../../src/io/request.ts";
+import { checkFreshness } from "../../src/owner/history.ts";
 import { logUrlOf } from "../../src/receipt/log-url.ts";
+import { verifyCheckpoint } from "../../src/tlog/checkpoint.ts";
 import { requireSafeEndpoint } from "../../src/tlog/endpoint.ts";
+import type { TreeHead } from "../../src/tlog/merkle.ts";
 import { parseVkey } from "../../src/tlog/note-key.ts";
 import type { ReplayedReceipt } from "../../src/tlog/replay.ts";
+import { verifyWitnessedCheckpoint } from "../../src/tlog/witnessed.ts";
 import { auditExitCode, auditJson, auditText, signedReceiptText } from "../audit-report.ts";
 import { EXIT } from "../exit.ts";
 import { dirOption, examples, pathOption } from "../options.ts";
@@ -30,6 +35,7 @@ interface Options {
   vkey?: string;
   auditStore?: string;
   servicePub?: string;
+  final?: string;
   follow?: boolean;
   treeOnly?: boolean;
   json?: boolean;
@@ -43,6 +49,10 @@ export function define(command: Command): void {
       new Option("--vkey <vkey>", "the log's verifier key, in place of a policy").conflicts("policy"),
     )
     .option("--service-pub <path>", "a service's public key: list every receipt that it signed")
+    .option(
+      "--final <path>",
+      "the last checkpoint of a retired log or an old export, which is then not stale",
+    )
     .option("--follow", "keep auditing as the log grows")
     .addOption(
       new Option("--tree-only", "verify only the tree, of any C2SP tiled log").conflicts([
@@ -70,6 +80,10 @@ async function run(location: string | undefined, options: Options): Promise<void
   const { log, source } = await findLog(location, options);
   const service =
     options.servicePub === undefined ? undefined : await readPublicKey(options.servicePub, "service");
+  const final =
+    options.final === undefined
+      ? undefined
+      : verifyCheckpoint(await readText(options.final, { what: "final checkpoint" }), log.key);
   const store = await openAuditStore(options.auditStore ?? defaultPath("auditStore", options.dir), log.key);
   const progress = progressBar("leaves");
   const stop = new AbortController();
@@ -98,7 +112,10 @@ async function run(location: string | undefined, options: Options): Promise<void
   if (follow) untilStopped(logUrlOf(log.key.name)).then(() => stop.abort());
   let shown: string | undefined;
   do {
+    const askedAt = Date.now();
     const report = await audit.pass().finally(progress.clear);
+    // Other tiled logs make no promise to be cosigned while they are idle.
+    if (!treeOnly) report.findings.push(...staleness(report, log, askedAt, final));
     if (counts.unreadable > 0) {
       const message = `this version cannot read ${counted(counts.unreadable, "receipt")}, which the key may have signed`;
       report.findings.push({ code: "receipts-unreadable", message, proven: false });
@@ -115,6 +132,21 @@ async function run(location: string | undefined, options: Options): Promise<void
     await setTimeout(POLL_MS, undefined, { signal: stop.signal }).catch(() => {});
   } while (!stop.signal.aborted);
   await audit.close();
+}
+
+/** A log that shows an auditor only an old checkpoint hides every leaf since. */
+function staleness(
+  { checkpoint, witnessed }: AuditReport,
+  log: AuditOptions["log"],
+  askedAt: number,
+  final?: TreeHead,
+): AuditFinding[] {
+  if (!checkpoint || !witnessed || !("quorum" in log)) return [];
+  const found = checkFreshness(verifyWitnessedCheckpoint(checkpoint.note, log), log, askedAt, final);
+  if (!found) return [];
+  const advice =
+    found.code === "checkpoint-stale" ? ". If it is meant to end there, give its checkpoint as --final" : "";
+  return [{ code: found.code, message: found.message + advice, proven: false }];
 }
 
 async function findLog(

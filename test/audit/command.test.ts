@@ -43,6 +43,20 @@ test("a real log passes, and a resumed audit lists all that a key signed and not
   );
 });
 
+test("a stale checkpoint exits 4, unless it is the one given as final", async () => {
+  const log = await servedLog({ now: () => TIME });
+  const dir = withPolicy(log.policyText);
+  const final = join(dir, "final.checkpoint");
+  writeFileSync(final, await log.api.checkpoint());
+  expect(await audit(dir, "--final", final)).toMatchObject({ code: 0, stderr: "" });
+  await log.api.append([signEnvelope(headerOf(reference), new Uint8Array(60), signingKey("service"))]);
+  const stale = {
+    code: 4,
+    stdout: expect.stringMatching(/3 leaves verified.*\n.*--final \[checkpoint-stale/),
+  };
+  expect([await audit(dir), await audit(dir, "--final", final)]).toMatchObject([stale, stale]);
+});
+
 test("a missing quorum exits 4, and a bad leaf outranks it", async () => {
   const log = tiledLog().batch(3);
   const others = `log ${tiledLog(signingKey("other.test/api")).vkey}\nwitness w ${vkeyOf(signingKey("w"), "witness")}`;
