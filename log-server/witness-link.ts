@@ -91,7 +91,9 @@ export function linkWitness(options: LinkOptions): (offer: Offer) => void {
 
   async function sizeIn({ status, contentType, body }: WitnessReply): Promise<number> {
     const answer = `answered ${status} ${JSON.stringify(body.trim().slice(0, 200))}`;
-    if (status !== 409 && status !== 422) throw problem("witness-refused", answer);
+    // An auditor whose clock is slow says nothing against the history.
+    const isConflict = status === 409 || (status === 422 && !body.startsWith("time-ahead:"));
+    if (!isConflict) throw problem("witness-refused", answer);
     const size =
       status === 409 && contentType.startsWith(SIZE_CONTENT_TYPE) ? parseDecimal(body.trim()) : undefined;
     if (size === undefined) throw await conflict(`rejects this history (it ${answer})`);

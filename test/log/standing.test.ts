@@ -3,6 +3,7 @@ import { listen } from "../../log-server/listen.ts";
 import type { LogStore } from "../../log-server/store/log-store.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
 import { witnessApp } from "../../log-server/witness/app.ts";
+import { createWitness, memoryWitnessStore } from "../../log-server/witness/witness.ts";
 import { publish } from "../../src/client/publish.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { formatCheckpoint, verifyCheckpoint } from "../../src/tlog/checkpoint.ts";
@@ -172,4 +173,21 @@ test("a witness's unproven claim leaves the log ready, so that auditors can stil
   await expect.poll(codes, PATIENT).toContain("witness-conflict");
   await expect(log.checkReady()).resolves.toBeUndefined();
   await expect(log.append([envelope()])).rejects.toMatchObject({ status: 503, code: "witness-conflict" });
+});
+
+test("an auditor whose clock is slow is not reported as contradicting the store", async () => {
+  const { open, witnesses, keys, policy, problems } = rig();
+  const log = await open();
+  const slow = createWitness({
+    key: keys.w3,
+    logs: policy.logs,
+    store: memoryWitnessStore(),
+    now: () => START - 3_600_000,
+    audit: () => log,
+  });
+  onTestFinished(slow.close);
+  witnesses.w3 = slow.addCheckpoint;
+  await log.append([envelope()]);
+  await expect.poll(() => problems.at(-1)?.message, PATIENT).toContain("time-ahead");
+  expect(problems.at(-1).code).toBe("witness-refused");
 });
