@@ -1,6 +1,9 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { exportLog, nothingWitnessed } from "../../log-server/export/export.ts";
+import { isDatabaseUrl } from "../../log-server/store/database.ts";
 import type { LogStore } from "../../log-server/store/log-store.ts";
 import { openLogStore } from "../../log-server/store/open.ts";
 import { SelloError } from "../../src/error.ts";
@@ -55,7 +58,7 @@ async function run(location: string, options: Options): Promise<void> {
   const progress = progressBar("leaves");
   const stop = new AbortController();
   const { signal } = stop;
-  const store = await openLogStore(options.store ?? defaultPath("logStore", dir));
+  const store = await openExisting(options.store ?? defaultPath("logStore", dir));
   try {
     const key = await keyOf(store, options.policy ?? defaultPath("policy", dir));
     let done: { note: string | undefined } | undefined;
@@ -87,6 +90,15 @@ async function run(location: string, options: Options): Promise<void> {
   } finally {
     await store.close();
   }
+}
+
+/** Opening makes a store, and an empty one under a mistyped name could later be taken for the log's. */
+function openExisting(location: string): Promise<LogStore> {
+  if (isDatabaseUrl(location) || existsSync(join(location, "FORMAT"))) return openLogStore(location);
+  throw new SelloError(
+    "file-missing",
+    `there is no log store at ${location}; check --store, or start the log first`,
+  );
 }
 
 async function keyOf(store: LogStore, policyPath: string): Promise<NoteKey> {

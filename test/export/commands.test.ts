@@ -1,10 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../log-server/listen.ts";
 import { publish } from "../../src/client/publish.ts";
 import { logProcesses } from "../support/log-processes.ts";
 import { sello, startSello } from "../support/processes.ts";
+import { tempDir } from "../support/temp-dir.ts";
 import { cheapEnvelopes } from "./history.ts";
 
 test("a follower survives kill -9, and its export can be audited and restored, from a folder and over HTTP", async () => {
@@ -54,3 +55,12 @@ test("a follower survives kill -9, and its export can be audited and restored, f
     })),
   );
 }, 180_000);
+
+test("an export from a mistyped store says so, and makes nothing", async () => {
+  const dir = tempDir();
+  expect(await sello(["log", "export", join(dir, "export"), "--store", join(dir, "typo")])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/no log store at .*typo/),
+  });
+  expect(readdirSync(dir)).toEqual([]);
+});
