@@ -66,7 +66,8 @@ async function serve({ dir, audit, ...options }: Options): Promise<void> {
   try {
     await witness.ready;
     const title = `${audit ? "auditing witness" : "witness"} of ${counted(logs.length, "log")}`;
-    await run({ app: witnessApp(witness), title, vkey });
+    const checkReady = async (): Promise<void> => void (await store.get("identity"));
+    await run({ app: witnessApp(witness), title, vkey, checkReady });
   } finally {
     await witness.close();
     await store.close();

@@ -45,7 +45,7 @@ export interface WitnessOptions {
   now?: () => number;
   /** Makes this an auditing witness, which replays a log's new leaves from here before it cosigns. */
   audit?: (log: TrustedLog) => TileSource;
-  /** Hears why a log's signed checkpoint was a conflict or did not pass its audit, once for each new reason. */
+  /** Hears why a log's signed checkpoint was a conflict, failed its audit or could not be stored, once for each new reason. */
   onRefusal?: (log: TrustedLog, reason: SelloError) => void;
 }
 
@@ -143,9 +143,10 @@ export function createWitness({
     ready,
     async addCheckpoint(body) {
       await ready;
+      let entry: ServedLog | undefined;
       try {
         const request = parseCosignRequest(body);
-        const entry = served.get(parseCheckpoint(parseNote(request.note).text).origin);
+        entry = served.get(parseCheckpoint(parseNote(request.note).text).origin);
         if (!entry) throw new SelloError("origin-unknown", "this witness does not serve that log");
         const checkpoint = verifyCheckpoint(request.note, entry.log.key);
         if (request.oldSize > checkpoint.size)
@@ -153,7 +154,14 @@ export function createWitness({
         return await cosign(entry, checkpoint, request);
       } catch (thrown) {
         const reason = expected(thrown);
-        return refusal(STATUSES[reason.code] ?? 500, reason);
+        const status = STATUSES[reason.code];
+        if (status) return refusal(status, reason);
+        // The cause is for the operator: it names the store.
+        if (entry) report(entry, reason);
+        return refusal(
+          500,
+          new SelloError(reason.code, "the witness failed, and its operator has been told"),
+        );
       }
     },
     async kept(originHash, what) {

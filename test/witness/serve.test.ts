@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { generateKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
 import { overHttp, TIME, type TiledLog, tiledLog, vkeyOf } from "../audit/tiled-log.ts";
+import { testCluster } from "../support/postgres.ts";
 import { sello, startSello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
@@ -96,4 +97,22 @@ test("a key that its own policy calls an auditor does not start without --audit"
     `log ${tiledLog().vkey}\nwitness w ${vkey}\ngroup auditors any w\nquorum auditors\n`,
   );
   expect(await sello(args)).toMatchObject({ code: 2, stderr: expect.stringContaining("add --audit") });
+});
+
+test("a witness that loses its database tells its operator, and not the caller, and is not ready", async (context) => {
+  const cluster = await testCluster(context, tempDir());
+  const log = tiledLog().batch(1);
+  const { args } = await setUp([log]);
+  const witness = await start([...args, "--store", await cluster.createDatabase(), "--admin-port", "0"]);
+  const [, admin] = await witness.printed(/metrics on (\S+)\n/);
+  expect((await fetch(`${admin}/readyz`)).status).toBe(200);
+  await cluster.crash();
+  expect(await witness.post(await log.request(0))).toEqual({
+    status: 500,
+    body: "store-unavailable: the witness failed, and its operator has been told\n",
+  });
+  await witness.printed(/not cosigning .*the database db1.*\[store-unavailable\]/);
+  expect((await fetch(`${admin}/readyz`)).status).toBe(503);
+  await cluster.start();
+  expect((await witness.post(await log.request(0))).status).toBe(200);
 });
