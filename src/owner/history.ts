@@ -57,6 +57,8 @@ export interface History {
 /** Call this before asking the log anything: what another run remembers later may rightly be ahead of our answers. */
 export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerMemory): History {
   const remembered = memory.checkpoint(log);
+  /** Shown to be extended by a larger one, which stands for them in a later `settle`. */
+  const covered = new Set<SignedCheckpoint>();
   let reader: { size: number; read: ReturnType<typeof tileHashReader> } | undefined;
 
   async function compare(a: SignedCheckpoint, b: SignedCheckpoint): Promise<Finding | undefined> {
@@ -82,7 +84,9 @@ export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerM
   }
 
   async function settle(served: readonly SignedCheckpoint[]): Promise<Finding[]> {
-    const all = remembered ? [remembered, ...served] : served;
+    const all = [...(remembered ? [remembered] : []), ...served].filter(
+      (checkpoint) => !covered.has(checkpoint),
+    );
     if (all.length === 0) return [];
     const largest = all.reduce((a, b) => (b.size > a.size ? b : a));
     const findings: Finding[] = [];
@@ -97,7 +101,9 @@ export function recallHistory(log: TrustedLog, tiles: TileSource, memory: OwnerM
       const message = `${log.url} answered at size ${older.size}, but had reached ${remembered.size} before; newer receipts may be missing`;
       return [{ code: "log-rolled-back", severity: "unchecked", log: log.url, message }];
     }
-    if (findings.length > 0 || largest === remembered) return findings;
+    if (findings.length > 0) return findings;
+    for (const checkpoint of all) if (checkpoint !== largest) covered.add(checkpoint);
+    if (largest === remembered) return [];
     return remember(largest).catch((thrown) => {
       const { code, message } = expected(thrown);
       return [{ code, severity: "unchecked", log: log.url, message }];

@@ -8,7 +8,9 @@ import type { Shelf } from "./memory.ts";
 import type { LogSource, Run, Visit } from "./visit.ts";
 
 const CONCURRENT_LOOKUPS = 8;
-export const BATCHES_AHEAD = 24;
+export const BATCHES_AHEAD = 12;
+/** A long run saves as it goes, so that it holds little and an interruption loses little. */
+const SAVE_AFTER_BYTES = 4 * 1024 * 1024;
 
 /** How far a reference has been read, and the log's time there. */
 type Position = LookupProgress & { time: number };
@@ -30,6 +32,9 @@ export class Lookups {
   readonly #source: LogSource;
   readonly #run: Run;
   readonly #judge: Judge;
+  /** Read in this visit, and not yet concluded. */
+  readonly #finished: Subject[] = [];
+  #heldBytes = 0;
 
   constructor(source: LogSource, run: Run, judge: Judge) {
     this.#source = source;
@@ -63,10 +68,14 @@ export class Lookups {
     );
   }
 
-  /** @param newest If it is given, a reference that has been read up to it is not asked about. */
+  /**
+   * @param newest If it is given, a reference that has been read up to it is not asked about.
+   * @param saveSoFar Called whenever much is waiting to be saved.
+   */
   async read(
     visit: Visit,
     newest: WitnessedCheckpoint | undefined,
+    saveSoFar: () => Promise<unknown>,
     onProgress?: (done: number, total: number) => void,
   ): Promise<void> {
     // An older one is for the lookups to confirm: it may only be a cache's.
@@ -81,25 +90,35 @@ export class Lookups {
       for (const subject of waiting) {
         if (visit.isDown || this.#run.signal?.aborted) return;
         await this.#readOne(subject, visit).catch((thrown) => visit.fail(thrown));
+        this.#finished.push(subject);
         onProgress?.(++done, behind.length);
+        if (this.#heldBytes < SAVE_AFTER_BYTES) continue;
+        this.#heldBytes = 0;
+        await saveSoFar();
       }
     };
     await Promise.all(behind.slice(0, CONCURRENT_LOOKUPS).map(readWaiting));
   }
 
-  /** Ends a visit. Returns the shelves that have something to save. */
-  conclude(isOneHistory: boolean): Shelf[] {
-    const changed: Shelf[] = [];
-    for (const subject of this.#subjects) {
-      const { shelf, reached } = subject;
-      subject.reached = undefined;
-      if (!isOneHistory || !reached) shelf?.drop();
-      else {
-        subject.position = reached;
-        if (shelf?.stage(encodePosition(reached))) changed.push(shelf);
+  /**
+   * Takes the lookups that have finished. Once their checkpoints have been compared, the
+   * function that this returns concludes them, and gives the shelves that have something to save.
+   */
+  takeFinished(): (isOneHistory: boolean) => Shelf[] {
+    const finished = this.#finished.splice(0);
+    return (isOneHistory) => {
+      const changed: Shelf[] = [];
+      for (const subject of finished) {
+        const { shelf, reached } = subject;
+        subject.reached = undefined;
+        if (!isOneHistory || !reached) shelf?.drop();
+        else {
+          subject.position = reached;
+          if (shelf?.stage(encodePosition(reached))) changed.push(shelf);
+        }
       }
-    }
-    return changed;
+      return changed;
+    };
   }
 
   async #readOne(subject: Subject, visit: Visit): Promise<void> {
@@ -142,6 +161,7 @@ export class Lookups {
             previousTime = placed.integratedTime;
           }
           const junk = await this.#judge.judge(inspections, checkpoint, visit, met);
+          if (shelf) this.#heldBytes += batch.length;
           shelf?.hold(
             batch,
             leaves.filter(({ index }) => junk.has(index)),

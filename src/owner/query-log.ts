@@ -52,27 +52,38 @@ export class LogQuery {
     }
     this.#hasRecalled = true;
 
-    if (newest || !needsNewest) await this.#lookups.read(visit, newest, scan ? undefined : onProgress);
+    const settle = (): Promise<boolean> => this.#settle(visit);
+    if (newest || !needsNewest)
+      await this.#lookups.read(visit, newest, settle, scan ? undefined : onProgress);
     if (newest && scan) visit.rely(newest);
-    const conflicts = await visit.history.settle([...visit.served]);
-    for (const finding of conflicts) visit.spoil(finding);
-    const isOneHistory = conflicts.length === 0;
-    const shelves = this.#lookups.conclude(isOneHistory);
-    if (isOneHistory) this.#save(visit, shelves);
+    const isOneHistory = await settle();
     if (isOneHistory && newest && scan) this.#save(visit, await scan.read(visit, newest, onProgress));
     return { report: this.#reportOf(visit), findings: visit.findings.list() };
   }
 
-  #save(visit: Visit, shelves: readonly Shelf[]): void {
-    if (shelves.length + visit.vouching.size === 0) return;
+  /** Saves the finished lookups, if all that the log has served so far is of one history. */
+  async #settle(visit: Visit): Promise<boolean> {
+    const conclude = this.#lookups.takeFinished();
+    // Lookups go on meanwhile, and what they add rests on checkpoints that this does not compare.
+    const vouching = [...visit.vouching];
+    const conflicts = await visit.history.settle([...visit.served]);
+    for (const finding of conflicts) visit.spoil(finding);
+    const isOneHistory = conflicts.length === 0;
+    const shelves = conclude(isOneHistory);
+    if (isOneHistory) this.#save(visit, shelves, vouching);
+    return isOneHistory;
+  }
+
+  #save(visit: Visit, shelves: readonly Shelf[], vouching = [...visit.vouching]): void {
+    if (shelves.length + vouching.length === 0) return;
     try {
-      this.#run.memory.save(this.#source.log, shelves, [...visit.vouching]);
+      this.#run.memory.save(this.#source.log, shelves, vouching);
     } catch (thrown) {
       // A full disk costs the next run time, and must not cost this one its report.
       const { code, message } = expected(thrown);
       visit.findings.add({ code, severity: "unchecked", message });
     }
-    visit.vouching.clear();
+    for (const checkpoint of vouching) visit.vouching.delete(checkpoint);
   }
 
   #reportOf({ served, isWhole }: Visit): LogReport {

@@ -5,6 +5,7 @@ import type { LogApi } from "../../src/client/log-api.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { SelloError } from "../../src/error.ts";
 import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { tokenReference } from "../../src/identity/token.ts";
 import { type OwnerOptions, openOwner, type Query, type Update } from "../../src/owner/index.ts";
 import { testLog } from "../support/logs.ts";
 import { tempDir } from "../support/temp-dir.ts";
@@ -165,4 +166,25 @@ test("a flood does not fill the store, and hides nothing on a later run", async 
   await post("last");
   for (let run = 0; run < 2; run++) expect((await read()).actions).toEqual(["first", "last"]);
   expect(statSync(join(ownerStore, "data.mdb")).size).toBeLessThan(1_000_000);
+});
+
+test("a long run saves as it goes, so one that is cut off does not begin again", async () => {
+  const { log, receipt, issue, options, state, report } = await scene(false);
+  const tokens = Array.from({ length: 40 }, () => issue());
+  const fields = { padding: "x".repeat(15_000) };
+  for (const token of tokens) {
+    const route = { tokenReference: tokenReference(token) };
+    await log.api.append(
+      await Promise.all(Array.from({ length: 20 }, (_, i) => receipt(`${i}`, { route, fields }))),
+    );
+  }
+  function onProgress(done: number) {
+    if (done === tokens.length) throw new Error("cut off");
+  }
+  await expect(report(log.policy, { ...options, tokens, onProgress })).rejects.toThrow("cut off");
+
+  state.fetched = 0;
+  const { verdict, events } = await report(log.policy, { ...options, tokens });
+  expect([verdict, events.length]).toEqual(["verified", 800]);
+  expect(state.fetched).toBeLessThan(600);
 });
