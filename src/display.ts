@@ -15,9 +15,8 @@ export function printable(text: string): string {
 
 /** JSON that parses to the same value, and is as harmless on a terminal as `printable` text. */
 export function printableJson(value: unknown, indent = 2): string {
-  return JSON.stringify(value, null, indent).replace(ACTIVE, (character) =>
-    character === "\n" ? character : escaped(character),
-  );
+  // JSON has escaped the controls below U+0020 already, but for its own line breaks.
+  return JSON.stringify(value, null, indent).replace(/[\u007f-\uffff]+/g, printable);
 }
 
 export function counted(count: number, noun: string): string {
