@@ -8,12 +8,11 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { z } from "zod";
 import { type AppendReply, type LogApi, LogRefusal, type Refusal } from "../src/client/log-api.ts";
 import { appendReplyJson, lookupPageJson } from "../src/client/wire.ts";
-import { toText } from "../src/crypto/bytes.ts";
 import { SelloError } from "../src/error.ts";
-import { formatTimestamp, wholeSeconds } from "../src/receipt/timestamp.ts";
 import { parseTilePath } from "../src/tlog/tile.ts";
 import { type Capacity, createCapacity } from "./capacity.ts";
 import { BINARY, FRESH, IMMUTABLE, JSON_TYPE, TEXT } from "./content-headers.ts";
+import { entryJson } from "./entry-json.ts";
 import type { Traffic } from "./metrics.ts";
 import { tryLater } from "./refusals.ts";
 import { readBatch, readCount, readEnvelope, readLookupQuery } from "./requests.ts";
@@ -44,6 +43,8 @@ export function logApp(options: LogAppOptions): Hono {
     },
   });
 
+  const writeEntry = entryJson(url);
+
   async function append(envelopes: Uint8Array[]): Promise<AppendReply> {
     const start = performance.now();
     const reply = await api.append(envelopes);
@@ -63,18 +64,10 @@ export function logApp(options: LogAppOptions): Hono {
     });
     const result = results[0] as (typeof results)[number];
     if (!("index" in result)) return problem(c, result);
-    const entry = {
-      logUrl: url,
-      index: result.index,
-      integratedTime: formatTimestamp(wholeSeconds(result.time)),
-      envelope: toText(envelope, "base64url"),
-      proof: proof && {
-        checkpoint: proof.checkpoint,
-        path: proof.hashes.map((hash) => toText(hash, "base64")),
-        time: result.time,
-      },
-    };
-    return c.json(entry, proof ? 200 : 202);
+    return new Response(writeEntry(envelope, result, proof), {
+      status: proof ? 200 : 202,
+      headers: JSON_TYPE,
+    });
   });
 
   app.post("/entries/batch", async (c) => {

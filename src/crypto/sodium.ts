@@ -9,6 +9,7 @@ const TAG = 16;
 // Most inputs are a few dozen bytes, where allocating a Buffer costs more than the
 // hash. They are joined in one scratch area, and the digest comes back as a string.
 const scratch = new Uint8Array(1024);
+const scratchBuffer = Buffer.from(scratch.buffer);
 const prefixes = Array.from({ length: scratch.length + 1 }, (_, length) => scratch.subarray(0, length));
 
 function sha256(...parts: Uint8Array[]): Uint8Array {
@@ -111,7 +112,11 @@ export const provider: Provider = {
     return opened;
   },
 
-  toText: (bytes, encoding) => Buffer.from(bytes).toString(encoding),
+  toText(bytes, encoding) {
+    if (bytes.length > scratch.length) return Buffer.from(bytes).toString(encoding);
+    scratch.set(bytes);
+    return scratchBuffer.toString(encoding, 0, bytes.length);
+  },
   fromText(text, encoding) {
     const bytes = Buffer.from(text, encoding);
     if (bytes.toString(encoding) !== text) return undefined;

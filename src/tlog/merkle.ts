@@ -41,7 +41,10 @@ export function hashNode(left: Uint8Array, right: Uint8Array): Uint8Array {
 
 /** The perfect subtrees, largest first, that make up one node of a tree, or the whole of it. */
 export function subtreesOf(start: number, end: number): NodeId[] {
-  const nodes: NodeId[] = [];
+  return addSubtrees([], start, end);
+}
+
+function addSubtrees(nodes: NodeId[], start: number, end: number): NodeId[] {
   let level = 0;
   let width = 1;
   for (; width * 2 <= end - start; width *= 2) level++;
@@ -60,7 +63,7 @@ export function foldSubtrees(hashes: readonly Uint8Array[]): Uint8Array {
 
 async function readSpans(spans: readonly Span[], read: HashReader): Promise<Uint8Array[]> {
   const nodes: NodeId[] = [];
-  const ends = spans.map(([start, end]) => nodes.push(...subtreesOf(start, end)));
+  const ends = spans.map(([start, end]) => addSubtrees(nodes, start, end).length);
   const hashes = await read(nodes);
   return ends.map((end, i) => foldSubtrees(hashes.slice(ends[i - 1] ?? 0, end)));
 }
