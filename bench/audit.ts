@@ -1,12 +1,8 @@
-import { execFile } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { parseArgs, promisify } from "node:util";
-import { Hono } from "hono";
-import { listen } from "../log-server/listen.ts";
+import { parseArgs } from "node:util";
 import { utf8 } from "../src/crypto/bytes.ts";
 import { randomBytes } from "../src/crypto/primitives.ts";
 import { signingKey } from "../src/crypto/signing-key.ts";
@@ -15,6 +11,7 @@ import { encodeHeader } from "../src/receipt/header.ts";
 import { IndexTree } from "../src/tlog/index-tree.ts";
 import { DEFAULT_INDEX_BITS, encodeLeaf } from "../src/tlog/leaf.ts";
 import { formatVkey, noteKey } from "../src/tlog/note-key.ts";
+import { type CommandRun, commandRows, runCommand, serveFolder } from "./command.ts";
 import { tileWriter } from "./tile-writer.ts";
 
 // Times the compiled `sello log audit`, in a process of its own, from a folder and over HTTP.
@@ -22,8 +19,6 @@ import { tileWriter } from "./tile-writer.ts";
 //   npm run build && node dist/bench/audit.js [--entries 1000000] [--batch 2000]
 
 const ENVELOPE_BYTES = 467;
-const CLI = fileURLToPath(new URL("../cli/main.js", import.meta.url));
-const REPORT_USAGE = `data:text/javascript,process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))`;
 
 const { values } = parseArgs({
   options: { entries: { type: "string", default: "1000000" }, batch: { type: "string", default: "2000" } },
@@ -64,48 +59,36 @@ function writeLog(folder: string): void {
   log.publish();
 }
 
-async function measure(location: string, store: string): Promise<Record<string, number>> {
+async function audit(location: string, store: string): Promise<CommandRun> {
   const vkey = formatVkey(noteKey(key.kid, "log", key.publicKey));
-  const args = [
-    "--import",
-    REPORT_USAGE,
-    CLI,
+  const run = await runCommand(scratch, [
     "log",
     "audit",
     location,
     "--vkey",
     vkey,
     "--audit-store",
-    store,
+    join(scratch, store),
     "--json",
-  ];
-  const start = performance.now();
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, args);
-  const seconds = (performance.now() - start) / 1000;
-  if (JSON.parse(stdout).audited !== entries) throw new Error(`the audit fell short: ${stdout}`);
-  const usage: NodeJS.ResourceUsage = JSON.parse(stderr);
-  return {
-    seconds: Number(seconds.toFixed(1)),
-    "CPU seconds": Number(((usage.userCPUTime + usage.systemCPUTime) / 1e6).toFixed(1)),
-    "peak RSS, MB": Math.round((usage.maxRSS * 1024) / 1e6),
-  };
+  ]);
+  if (JSON.parse(run.stdout).audited !== entries) throw new Error(`the audit fell short: ${run.stdout}`);
+  return run;
 }
 
 const scratch = await mkdtemp(join(tmpdir(), "sello-bench-"));
 const tiles = join(scratch, "tiles");
-const server = await listen(
-  new Hono().get("*", async (c) => c.body(await readFile(join(tiles, c.req.path)))),
-);
+const server = await serveFolder(tiles);
 try {
   writeLog(tiles);
-  console.log(
-    `${entries} leaves, ${ENVELOPE_BYTES}-byte envelopes, an index after every ${batch}; Node ${process.version}`,
-  );
-  console.table({
-    "from a folder": await measure(tiles, join(scratch, "a")),
-    "over HTTP": await measure(server.url, join(scratch, "b")),
-    "resumed, nothing new": await measure(server.url, join(scratch, "b")),
-  });
+  const [name, limits] = [
+    `\`sello log audit\` of ${entries.toLocaleString("en")} leaves`,
+    { seconds: 30, mb: 200 },
+  ];
+  const rows = [
+    ...commandRows(`${name}, from a folder`, await audit(tiles, "a"), limits),
+    ...commandRows(`${name}, over HTTP`, await audit(server.url, "b"), limits),
+  ];
+  console.log(JSON.stringify(rows));
 } finally {
   await server.close();
   await rm(scratch, { recursive: true });

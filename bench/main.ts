@@ -13,7 +13,17 @@ const PLAN = [
 ] as const;
 const QUICK_RUNS = 3;
 /** Each is a script in this folder that prints rows. */
-const SCRIPTS = ["hashing", "startup", "log", "log-scale", "postgres", "overload"];
+const SCRIPTS = [
+  "hashing",
+  "startup",
+  "mcp",
+  "reconstruct",
+  "audit",
+  "log",
+  "log-scale",
+  "postgres",
+  "overload",
+];
 const SECTIONS = ["receipts", ...SCRIPTS];
 
 const { quick, json, peer, peerHash, only } = new Command("npm run bench --")

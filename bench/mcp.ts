@@ -1,33 +1,26 @@
 // What notarize adds to an MCP call, with durable writes and publishing to a real log and witness.
-//   node dist/bench/mcp.js [--rounds 5] [--calls 2000] [--client plain|sdk] [--json]
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { extname, join } from "node:path";
-import { parseArgs } from "node:util";
 import { makeDevFiles } from "../cli/dev/files.ts";
 import { startWitnessProcess } from "../cli/dev/witness-process.ts";
 import { listen } from "../log-server/listen.ts";
 import { reconstruct } from "../src/owner/index.ts";
 import { CALLERS, type Caller, callMany } from "./mcp-load.ts";
+import type { Row } from "./row.ts";
 import { medianAcross, percentile, timeEach } from "./statistics.ts";
 
 const IN_FLIGHT = 64;
 const SERIAL_CALLS = 200;
 const WARM_UP_ROUNDS = 2;
-
-const { values } = parseArgs({
-  options: {
-    rounds: { type: "string", default: "5" },
-    calls: { type: "string", default: "2000" },
-    client: { type: "string", default: "plain" },
-    json: { type: "boolean" },
-  },
-});
-const [rounds, calls] = [Number(values.rounds), Number(values.calls)];
-const connect = CALLERS[values.client as keyof typeof CALLERS];
-if (!(rounds >= 1 && calls >= IN_FLIGHT && connect))
-  throw new Error(`--rounds is at least 1, --calls at least ${IN_FLIGHT}, and --client is plain or sdk`);
+const ROUNDS = 5;
+const CALLS = 2000;
+const CASES = [
+  ["stateless", "sdk", "MCP call, stateless server"],
+  ["stateful", "sdk", "MCP call, stateful server"],
+  ["stateless", "plain", "MCP call, stateless server, from a minimal HTTP client"],
+] as const;
 
 const stops: (() => Promise<unknown>)[] = [];
 
@@ -84,30 +77,33 @@ async function round(side: Side): Promise<Round> {
   const p50Ms = percentile(await timeEach(SERIAL_CALLS, side.caller.call), 50);
   const cpuBefore = await settle(side);
   const startedAt = performance.now();
-  await callMany(side.caller, calls, IN_FLIGHT);
+  await callMany(side.caller, CALLS, IN_FLIGHT);
   const cpuMs = (await settle(side)) - cpuBefore;
-  const callsPerSecond = (calls * 1000) / (performance.now() - startedAt);
-  return { p50Ms, callsPerSecond, serverCpuMsPerCall: cpuMs / calls };
+  const callsPerSecond = (CALLS * 1000) / (performance.now() - startedAt);
+  return { p50Ms, callsPerSecond, serverCpuMsPerCall: cpuMs / CALLS };
 }
 
 interface Comparison {
   bare: Round;
   notarized: Round;
   addedP50Ms: number;
-  throughputRatio: number;
 }
 
-async function compare(kind: string, dir: string, token: string): Promise<Comparison> {
+async function compare(
+  kind: string,
+  client: keyof typeof CALLERS,
+  dir: string,
+  token: string,
+): Promise<Comparison> {
   const open = async (args: string[]): Promise<Side> => {
     const { child, url } = await start("mcp-server", args);
-    return { child, caller: await connect(url, token) };
+    return { child, caller: await CALLERS[client](url, token) };
   };
   const sides = [await open([kind]), await open([kind, dir])] as const;
   const pairs: Comparison[] = [];
-  for (let i = 0; i < WARM_UP_ROUNDS + rounds; i++) {
+  for (let i = 0; i < WARM_UP_ROUNDS + ROUNDS; i++) {
     const [bare, notarized] = [await round(sides[0]), await round(sides[1])];
-    const throughputRatio = notarized.callsPerSecond / bare.callsPerSecond;
-    pairs.push({ bare, notarized, addedP50Ms: notarized.p50Ms - bare.p50Ms, throughputRatio });
+    pairs.push({ bare, notarized, addedP50Ms: notarized.p50Ms - bare.p50Ms });
   }
   for (const { caller } of sides) await caller.close();
   return medianAcross(pairs.slice(WARM_UP_ROUNDS));
@@ -118,31 +114,26 @@ const dir = await mkdtemp(join(process.cwd(), ".sello-bench-"));
 try {
   await startLog(dir);
   const token = await readFile(join(dir, "token.jwt"), "utf8");
-  const results = {
-    stateless: await compare("stateless", dir, token),
-    stateful: await compare("stateful", dir, token),
-  };
+  const rows: Row[] = [];
+  for (const [kind, client, name] of CASES) {
+    const { bare, notarized, addedP50Ms } = await compare(kind, client, dir, token);
+    const against = (of: keyof Round): Pick<Row, "value" | "baseline"> => ({
+      value: notarized[of],
+      baseline: { name: "bare", value: bare[of] },
+    });
+    rows.push(
+      { name: `${name}: added at p50`, value: addedP50Ms, unit: "ms", target: { atMost: 2 } },
+      { name: `… ${IN_FLIGHT} in flight`, ...against("callsPerSecond"), unit: "/s", target: { ratio: 0.7 } },
+      { name: "… the server's CPU, a call", ...against("serverCpuMsPerCall"), unit: "ms" },
+    );
+  }
 
   const { verdict, events } = await reconstruct({ dir, tokens: [token] });
   const receipts = events.reduce((sum, { count }) => sum + count, 0);
-  const made = 2 * (WARM_UP_ROUNDS + rounds) * (SERIAL_CALLS + calls);
+  const made = CASES.length * (WARM_UP_ROUNDS + ROUNDS) * (SERIAL_CALLS + CALLS);
   if (verdict !== "verified" || receipts !== made)
     throw new Error(`${made} calls left ${receipts} receipts: ${verdict}`);
-
-  if (values.json) console.log(JSON.stringify({ ...results, client: values.client, receipts }, null, 2));
-  else {
-    console.log(
-      `MCP calls from the ${values.client} client, medians of ${rounds} rounds; ${receipts} receipts verified`,
-    );
-    for (const [kind, { bare, notarized, addedP50Ms, throughputRatio }] of Object.entries(results)) {
-      const both = (name: keyof Round, digits: number): string =>
-        `${bare[name].toFixed(digits)} bare, ${notarized[name].toFixed(digits)} notarized`;
-      console.log(`${kind}
-  added p50, one call at a time   ${addedP50Ms.toFixed(2)} ms (${both("p50Ms", 2)})
-  throughput, ${IN_FLIGHT} in flight        ${(throughputRatio * 100).toFixed(0)}% (calls/s: ${both("callsPerSecond", 0)})
-  server CPU a call, in ms        ${both("serverCpuMsPerCall", 3)}`);
-    }
-  }
+  console.log(JSON.stringify(rows));
 } finally {
   for (const stop of stops.reverse()) await stop();
   await rm(dir, { recursive: true });

@@ -1,12 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { mkdtemp, open, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
-import { Hono } from "hono";
 import { logApp } from "../log-server/app.ts";
 import { listen } from "../log-server/listen.ts";
 import { createTestLog, type TestLog } from "../log-server/testing.ts";
@@ -24,30 +19,18 @@ import { createSealer } from "../src/receipt/seal.ts";
 import { IndexTree } from "../src/tlog/index-tree.ts";
 import { DEFAULT_INDEX_BITS, encodeLeaf } from "../src/tlog/leaf.ts";
 import { cosignNote, parseNote } from "../src/tlog/note.ts";
+import { type CommandRun, commandRows, runCommand, serveFolder } from "./command.ts";
+import type { Row } from "./row.ts";
 import { tileWriter } from "./tile-writer.ts";
 
 // Times the compiled `sello reconstruct --jsonl`, in a process of its own, over HTTP.
 //
 //   npm run build && node dist/bench/reconstruct.js [RECEIPTS] [SCANNED]
 
-const CLI = fileURLToPath(new URL("../cli/main.js", import.meta.url));
-const REPORT_USAGE = `data:text/javascript,process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))`;
 const SERVICE = "payments.example/mcp";
 const BATCH = 2000;
 const RECEIPTS_A_TOKEN = { lookup: 1000, scan: 20 };
 const key = signingKey("payments-2027");
-
-export interface RunFigures {
-  seconds: number;
-  cpuSeconds: number;
-  peakMb: number;
-}
-
-export interface ReconstructFigures {
-  first: RunFigures & { fetched: number };
-  again: RunFigures & { fetched: number };
-  scan: RunFigures;
-}
 
 interface Scene {
   dir: string;
@@ -55,10 +38,7 @@ interface Scene {
   ownerKey: Uint8Array;
 }
 
-export async function measureReconstruct({
-  receipts = 100_000,
-  scanned = 1_000_000,
-} = {}): Promise<ReconstructFigures> {
+async function measureReconstruct(receipts = 100_000, scanned = 1_000_000): Promise<Row[]> {
   const dir = await mkdtemp(join(tmpdir(), "sello-bench-"));
   const log = await createTestLog();
   try {
@@ -70,7 +50,9 @@ export async function measureReconstruct({
       signRegistry(withKey(EMPTY_REGISTRY, SERVICE, key), root),
     );
     const scene = { dir, log, ownerKey: (await readOwnerKey(join(dir, "owner.key.json"))).publicKey };
-    return { ...(await measureLookups(scene, receipts)), scan: await measureScan(scene, scanned) };
+    const lookups = await measureLookups(scene, receipts);
+    const name = `\`reconstruct --scan\` of ${scanned.toLocaleString("en")} entries, 1% the owner's`;
+    return [...lookups, ...commandRows(name, await measureScan(scene, scanned), { seconds: 30, mb: 300 })];
   } finally {
     await log.close();
     await rm(dir, { recursive: true });
@@ -101,10 +83,7 @@ function newToken({ log, ownerKey }: Scene): {
   return { reference, seal };
 }
 
-async function measureLookups(
-  scene: Scene,
-  receipts: number,
-): Promise<Pick<ReconstructFigures, "first" | "again">> {
+async function measureLookups(scene: Scene, receipts: number): Promise<Row[]> {
   const { dir, log } = scene;
   const tokens = Array.from({ length: Math.ceil(receipts / RECEIPTS_A_TOKEN.lookup) }, () => newToken(scene));
   writeFileSync(join(dir, "references"), tokens.map(({ reference }) => toHex(reference)).join("\n"));
@@ -121,16 +100,23 @@ async function measureLookups(
     return page;
   };
   const server = await listen(logApp({ url: log.url, api: { ...log.api, lookup } }));
-  async function run(): Promise<ReconstructFigures["first"]> {
-    fetched = 0;
-    const endpoint = server.url + new URL(log.url).pathname;
-    return {
-      ...(await runCli(scene, endpoint, ["--token-file", join(dir, "references")], receipts)),
-      fetched,
-    };
-  }
+  const run = (): Promise<CommandRun> =>
+    runCli(
+      scene,
+      server.url + new URL(log.url).pathname,
+      ["--token-file", join(dir, "references")],
+      receipts,
+    );
   try {
-    return { first: await run(), again: await run() };
+    const name = `\`sello reconstruct\` of ${receipts.toLocaleString("en")} receipts over HTTP`;
+    const first = commandRows(name, await run(), { seconds: 10, mb: 300 });
+    fetched = 0;
+    const again = commandRows("The same again, with nothing new", await run());
+    return [
+      ...first,
+      ...again,
+      { name: "… fetched twice", value: fetched, unit: "receipts", target: { atMost: 0 } },
+    ];
   } finally {
     await server.close();
   }
@@ -140,7 +126,7 @@ async function measureLookups(
  * A hundred tokens are in use at a time, and one is the owner's. The others' receipts are copies of
  * one real receipt each, which saves minutes of sealing and would cost as much to try as new ones.
  */
-async function measureScan(scene: Scene, entries: number): Promise<RunFigures> {
+async function measureScan(scene: Scene, entries: number): Promise<CommandRun> {
   const tiles = join(scene.dir, "tiles");
   const writer = tileWriter(scene.log.keys.log, (path, bytes) => {
     mkdirSync(dirname(join(tiles, path)), { recursive: true });
@@ -169,9 +155,7 @@ async function measureScan(scene: Scene, entries: number): Promise<RunFigures> {
     cosignNote(parseNote(note).text, witness, Date.now()),
   );
   writeFileSync(join(tiles, "checkpoint"), note + cosignatures.join(""));
-  const server = await listen(
-    new Hono().get("*", async (c) => c.body(await readFile(join(tiles, c.req.path)))),
-  );
+  const server = await serveFolder(tiles);
   const args = ["--scan", "--owner-store", join(scene.dir, "scan-store")];
   return runCli(scene, server.url, args, own).finally(() => server.close());
 }
@@ -181,33 +165,13 @@ async function runCli(
   endpoint: string,
   args: string[],
   events: number,
-): Promise<RunFigures> {
+): Promise<CommandRun> {
   writeFileSync(join(dir, "log.policy"), log.policyText.replace(/^log .*/, `$& ${endpoint}`));
-  const output = await open(join(dir, "events.jsonl"), "w");
-  const start = performance.now();
-  const command = [process.execPath, "--import", REPORT_USAGE, CLI, "reconstruct", "--dir", dir, "--jsonl"];
-  // A process inherits its parent's peak memory, so a small one stands between.
-  const child = spawn("sh", ["-c", '"$@"; exit $?', "sh", ...command, ...args], {
-    stdio: ["ignore", output.fd, "pipe"],
-  });
-  const [said, [code]] = await Promise.all([
-    text(child.stderr as NodeJS.ReadableStream),
-    once(child, "close"),
-  ]);
-  const seconds = (performance.now() - start) / 1000;
-  await output.close();
-  const printed = (await readFile(join(dir, "events.jsonl"), "latin1")).split("\n").length - 1;
-  if (code !== 0 || printed !== events || !said.includes("proven"))
-    throw new Error(`reconstruct printed ${printed} of ${events} events, and exited ${code}: ${said}`);
-  const usage: NodeJS.ResourceUsage = JSON.parse(said.trimEnd().split("\n").at(-1) as string);
-  return {
-    seconds,
-    cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
-    peakMb: (usage.maxRSS * 1024) / 1e6,
-  };
+  const run = await runCommand(dir, ["reconstruct", "--dir", dir, "--jsonl", ...args]);
+  const printed = run.stdout.split("\n").length - 1;
+  if (printed !== events || !run.stderr.includes("proven"))
+    throw new Error(`reconstruct printed ${printed} of ${events} events: ${run.stderr}`);
+  return run;
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const [receipts, scanned] = process.argv.slice(2).map(Number);
-  console.table(await measureReconstruct({ receipts, scanned }));
-}
+console.log(JSON.stringify(await measureReconstruct(...process.argv.slice(2).map(Number))));
