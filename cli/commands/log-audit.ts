@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { type AuditFinding, type AuditOptions, type AuditReport, openAudit } from "../../src/client/audit.ts";
@@ -77,14 +78,18 @@ export function define(command: Command): void {
 
 async function run(location: string | undefined, options: Options): Promise<void> {
   const { follow, json, treeOnly } = options;
-  const { log, source } = await findLog(location, options);
+  const { log, source, place } = await findLog(location, options);
   const service =
     options.servicePub === undefined ? undefined : await readPublicKey(options.servicePub, "service");
   const final =
     options.final === undefined
       ? undefined
       : verifyCheckpoint(await readText(options.final, { what: "final checkpoint" }), log.key);
-  const store = await openAuditStore(options.auditStore ?? defaultPath("auditStore", options.dir), log.key);
+  const store = await openAuditStore(
+    options.auditStore ?? defaultPath("auditStore", options.dir),
+    log.key,
+    place,
+  );
   const progress = progressBar("leaves");
   const stop = new AbortController();
 
@@ -152,11 +157,11 @@ function staleness(
 async function findLog(
   location: string | undefined,
   options: Options,
-): Promise<Pick<AuditOptions, "log" | "source">> {
+): Promise<Pick<AuditOptions, "log"> & Place> {
   if (options.vkey !== undefined) {
     const key = parseVkey(options.vkey.trim());
     if (key.role !== "log") throw new SelloError("usage", "--vkey is a witness's key; give the log's");
-    return { log: { key }, source: await sourceAt(location ?? logUrlOf(key.name)) };
+    return { log: { key }, ...(await placeAt(location ?? logUrlOf(key.name))) };
   }
   const path = options.policy ?? defaultPath("policy", options.dir);
   const { logs } = await readPolicy(path);
@@ -164,13 +169,13 @@ async function findLog(
   if (location === undefined) {
     const [log, ...others] = logs;
     if (!log || others.length > 0) throw new SelloError("usage", `name the log to audit; ${choices}`);
-    return { log, source: httpLog(log) };
+    return { log, ...(await placeAt(log.endpoint)) };
   }
   // A log that is asked by name must answer as itself, and not as another in the policy.
   const named =
     isUrl(location) && logs.find((log) => [log.url, log.endpoint].map(prefixOf).includes(prefixOf(location)));
-  if (named) return { log: named, source: httpLog(named) };
-  const source = await sourceAt(location);
+  if (named) return { log: named, ...(await placeAt(named.endpoint)) };
+  const { source, place } = await placeAt(location);
   const note = logs.length > 1 ? await source.checkpoint().catch(unreachable) : undefined;
   const log = logs.find(({ key }) => note === undefined || note.startsWith(`${key.name}\n`));
   if (!log)
@@ -178,15 +183,22 @@ async function findLog(
       "log-unknown",
       `${location} is not a log in the policy; give its --vkey. ${choices}`,
     );
-  return { log, source };
+  return { log, source, place };
 }
 
-async function sourceAt(location: string): Promise<TileSource> {
-  if (isUrl(location)) return httpLog({ endpoint: prefixOf(location) });
+interface Place {
+  source: TileSource;
+  /** The URL or the folder, in one spelling. */
+  place: string;
+}
+
+async function placeAt(location: string): Promise<Place> {
+  if (isUrl(location))
+    return { source: httpLog({ endpoint: prefixOf(location) }), place: prefixOf(location) };
   const folder = folderLog(location);
   // A mistyped folder is the user's to mend, and is not a log that could not be checked.
   await folder.checkpoint();
-  return folder;
+  return { source: folder, place: resolve(location) };
 }
 
 function prefixOf(url: string): string {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { joinBytes, readU64, toHex, u64, utf8 } from "../crypto/bytes.ts";
+import { equalBytes, joinBytes, readU64, toHex, u64, utf8 } from "../crypto/bytes.ts";
 import { sha256 } from "../crypto/primitives.ts";
 import { expected, SelloError } from "../error.ts";
 import { readBytes, replaceFile } from "../io/files.ts";
@@ -27,10 +27,15 @@ export interface AuditStore {
   saveFork(fork: Fork): Promise<string>;
 }
 
-/** A file for each log, replaced whole: `u64 length ‖ signed checkpoint ‖ the replay's snapshot`. */
-export async function openAuditStore(folder: string, key: NoteKey): Promise<AuditStore> {
+/**
+ * A file for each log, replaced whole: `u64 length ‖ signed checkpoint ‖ H(place) ‖ the replay's snapshot`.
+ *
+ * @param place Where the log is read. Leaves that were read elsewhere say nothing of the files here.
+ */
+export async function openAuditStore(folder: string, key: NoteKey, place: string): Promise<AuditStore> {
   await claimStoreFolder(folder, { kind: "audit", version: 1 });
   const path = join(folder, toHex(sha256(utf8(formatVkey(key)))));
+  const placeHash = sha256(utf8(place));
   return {
     async load() {
       const bytes = await readBytes(path, { what: "audit state", maxBytes: MAX_STATE_BYTES }).catch(
@@ -43,7 +48,9 @@ export async function openAuditStore(folder: string, key: NoteKey): Promise<Audi
       try {
         const checkpoint = verifyCheckpoint(new TextDecoder().decode(bytes.subarray(8, end)), key);
         // The leaves can be read again. The checkpoint cannot, and a fork would hide behind its loss.
-        return { checkpoint, replay: Replay.restore(bytes.subarray(end)) ?? new Replay() };
+        const isSamePlace = equalBytes(bytes.subarray(end, end + placeHash.length), placeHash);
+        const replay = isSamePlace ? Replay.restore(bytes.subarray(end + placeHash.length)) : undefined;
+        return { checkpoint, replay: replay ?? new Replay() };
       } catch (thrown) {
         throw new SelloError(
           "audit-state-damaged",
@@ -56,7 +63,7 @@ export async function openAuditStore(folder: string, key: NoteKey): Promise<Audi
     },
     save({ checkpoint, replay }) {
       const note = utf8(checkpoint.note);
-      return replaceFile(path, joinBytes([u64(note.length), note, replay.snapshot()]));
+      return replaceFile(path, joinBytes([u64(note.length), note, placeHash, replay.snapshot()]));
     },
     async saveFork(fork) {
       await replaceFile(`${path}.fork.json`, `${JSON.stringify(fork, null, 2)}\n`);

@@ -9,7 +9,7 @@ import { FAULTS, TIME, type TiledLog, tiledLog } from "./tiled-log.ts";
 
 async function audit(log: TiledLog, folder = tempDir(), options: Partial<AuditOptions> = {}) {
   if (!log.files.has("checkpoint")) log.publish();
-  const store = await openAuditStore(folder, log.trusted.key);
+  const store = await openAuditStore(folder, log.trusted.key, "here");
   const run = await openAudit({ source: log.source, log: log.trusted, store, ...options });
   return run.pass().finally(run.close);
 }
@@ -47,7 +47,7 @@ test("progress is saved along the way, for an audit that is never closed", async
   const log = tiledLog().batch(5000);
   log.publish();
   log.files.delete("tile/entries/017");
-  const store = await openAuditStore(tempDir(), log.trusted.key);
+  const store = await openAuditStore(tempDir(), log.trusted.key, "here");
   let ticks = 0;
   await (
     await openAudit({ source: log.source, log: log.trusted, store, now: () => TIME + 5000 * ticks++ })

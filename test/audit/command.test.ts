@@ -145,3 +145,15 @@ test("the progress bar fits a narrow terminal, erases itself, and stays out of a
   expect(drawn(true, 10)[0]).toHaveLength(9);
   expect(drawn(false, 80)).toEqual([]);
 });
+
+test("a mirror is read from its first leaf, whatever was audited elsewhere", async () => {
+  const log = await servedLog();
+  const dir = withPolicy(log.policyText);
+  expect((await audit(dir)).code).toBe(0);
+  const mirror = tempDir();
+  writeFileSync(join(mirror, "checkpoint"), await log.api.checkpoint());
+  expect(await audit(dir, mirror)).toMatchObject({
+    code: 4,
+    stdout: expect.stringContaining("tile-missing"),
+  });
+});
