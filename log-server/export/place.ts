@@ -1,4 +1,5 @@
-import { rm } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { equalBytes } from "../../src/crypto/bytes.ts";
 import { expected, SelloError } from "../../src/error.ts";
@@ -45,11 +46,24 @@ export function folderDestination(folder: string): Destination {
     write,
     async swap(file, previous) {
       if (!isSame(await read(file.path, MAX_NOTE_BYTES), previous)) return false;
+      if (file.path === "FORMAT") await requireUnused(folder);
       await write(file);
       return true;
     },
     removePartials: (path) => rm(join(folder, path), { recursive: true, force: true }),
   };
+}
+
+/** Whatever else the folder holds would be published with the export, and that may be a private key. */
+async function requireUnused(folder: string): Promise<void> {
+  const names = existsSync(folder) ? await readdir(folder) : [];
+  // A new file system has `lost+found`, and a first run that was killed may have left a draft.
+  const other = names.find((name) => name !== "lost+found" && !name.startsWith("FORMAT."));
+  if (other)
+    throw new SelloError(
+      "export-mismatch",
+      `${folder} holds ${other}, and no export; name a new or empty folder`,
+    );
 }
 
 /** An export as a web server or a CDN shows it. */

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
@@ -189,4 +189,12 @@ test("a damaged leaf in the store never reaches the export", async () => {
   });
   expect(filesIn(log.folder)).not.toContain("tile/entries/000");
   expect(await provenSize(log)).toBe(1);
+});
+
+test("a folder that holds anything else is not made into an export", async () => {
+  const log = await history();
+  mkdirSync(log.folder, { recursive: true });
+  writeFileSync(join(log.folder, "log.key.json"), "{}");
+  await expect(log.exportNow()).rejects.toMatchObject({ code: "export-mismatch" });
+  expect(filesIn(log.folder)).toHaveLength(1);
 });
