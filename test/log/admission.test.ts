@@ -92,3 +92,15 @@ test("a small append overtakes a large one whose signatures are being checked", 
   const [, small] = await Promise.all([send(...Array(2000).fill(envelope())), send(envelope())]);
   expect(small).toEqual([1]);
 });
+
+test("in a batch that threads share, each verdict goes to its own envelope", async () => {
+  const { send } = await checkedLog();
+  const kinds = [
+    [envelope, expect.any(Number)],
+    [forged, "403 signature-invalid"],
+    [() => envelope({ key: OTHER_KEY }), "403 kid-unknown"],
+    [() => Uint8Array.of(1), "400 envelope-malformed"],
+  ] as const;
+  const batch = Array.from({ length: 700 }, (_, i) => kinds[(i % 11) % 4] as (typeof kinds)[number]);
+  expect(await send(...batch.map(([make]) => make()))).toEqual(batch.map(([, outcome]) => outcome));
+});
