@@ -13,8 +13,8 @@ import { verifyWitnessedCheckpoint, type WitnessedCheckpoint } from "../src/tlog
 import { ENVELOPE_BYTES, envelopesOf } from "./log-envelopes.ts";
 
 const KINDS = {
-  batch: { path: "entries/batch", type: "application/cbor-seq", connections: 6 },
-  single: { path: "entries", type: "application/cose", connections: 256 },
+  batch: { path: "entries/batch", type: "application/cbor-seq", connections: 12 },
+  single: { path: "entries", type: "application/cose", connections: 1024 },
 };
 export type Kind = keyof typeof KINDS;
 export type Exchange = [sent: Uint8Array, reply: Uint8Array];

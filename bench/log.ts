@@ -8,9 +8,9 @@ import { latencyOf, medianAcross } from "./statistics.ts";
 
 /** After one that warms up. */
 const ROUNDS = 3;
-const OPEN_BATCHES = 24;
-const CHECKED_BATCHES = 12;
-const SINGLE_BATCHES = 6;
+const OPEN_BATCHES = 30;
+const CHECKED_BATCHES = 18;
+const SINGLE_BATCHES = 8;
 const STEADY = { perSecond: 1000, seconds: 8 };
 const BARE = "bare Hono and LMDB";
 

@@ -1,12 +1,13 @@
 // What notarize adds to an MCP call, with durable writes and publishing to a real log and witness.
-import { type ChildProcess, fork } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { extname, join } from "node:path";
+import { join } from "node:path";
 import { makeDevFiles } from "../cli/dev/files.ts";
 import { startWitnessProcess } from "../cli/dev/witness-process.ts";
 import { listen } from "../log-server/listen.ts";
 import { reconstruct } from "../src/owner/index.ts";
+import { type Server, startServer } from "./log-processes.ts";
 import { CALLERS, type Caller, callMany } from "./mcp-load.ts";
 import type { Row } from "./row.ts";
 import { medianAcross, percentile, timeEach } from "./statistics.ts";
@@ -24,16 +25,10 @@ const CASES = [
 
 const stops: (() => Promise<unknown>)[] = [];
 
-async function start(file: string, args: string[]): Promise<{ child: ChildProcess; url: string }> {
-  const path = join(import.meta.dirname, `${file}${extname(import.meta.filename)}`);
-  const child = fork(path, args, { stdio: ["ignore", "ignore", "inherit", "ipc"] });
-  const exited = once(child, "exit");
-  stops.push(() => {
-    if (child.connected) child.disconnect();
-    return exited;
-  });
-  const [{ url }] = await once(child, "message");
-  return { child, url };
+async function start(module: string, args: string[]): Promise<Server> {
+  const server = await startServer(module, args);
+  stops.push(server.stop);
+  return server;
 }
 
 /** `sello log serve` with its registry, and one auditing witness. */
