@@ -1,4 +1,5 @@
 import { logApp } from "../../log-server/app.ts";
+import { listen } from "../../log-server/listen.ts";
 import { createTestLog } from "../../log-server/testing.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { randomBytes } from "../../src/crypto/primitives.ts";
@@ -52,7 +53,9 @@ async function sizesOf(timestamp: number, fields?: Fields): Promise<Sizes> {
     headers: { "content-type": "application/cose" },
     body: new Uint8Array(bytes),
   };
-  const { proof } = await (await logApp(log).request(`${logUrl}/entries`, post)).json();
+  const server = await listen(logApp(log));
+  const { proof } = await (await fetch(`${server.url}/api/entries`, post)).json();
+  await server.close();
   await log.close();
   const proofBytes = Buffer.byteLength(JSON.stringify(proof));
   return {
