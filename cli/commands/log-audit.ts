@@ -24,6 +24,7 @@ import type { ReplayedReceipt } from "../../src/tlog/replay.ts";
 import { verifyWitnessedCheckpoint } from "../../src/tlog/witnessed.ts";
 import { auditExitCode, auditJson, auditText, signedReceiptText } from "../audit-report.ts";
 import { EXIT } from "../exit.ts";
+import { keepHeapSmall } from "../memory.ts";
 import { dirOption, examples, pathOption } from "../options.ts";
 import { progressBar } from "../progress.ts";
 import { untilStopped } from "../serving.ts";
@@ -77,6 +78,7 @@ export function define(command: Command): void {
 }
 
 async function run(location: string | undefined, options: Options): Promise<void> {
+  keepHeapSmall();
   const { follow, json, treeOnly } = options;
   const { log, source, place } = await findLog(location, options);
   const service =

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { Update } from "../../src/owner/news.ts";
 import { openOwner } from "../../src/owner/owner.ts";
+import { keepHeapSmall } from "../memory.ts";
 import { examples } from "../options.ts";
 import { type OwnerFlags, ownerOptions, readOwnerFlags } from "../owner-options.ts";
 import { progressBar } from "../progress.ts";
@@ -30,6 +31,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (flags: OwnerFlags & ReadingOptions) => {
+      keepHeapSmall();
       const print = reportPrinter(flags);
       const { options, query } = await readOwnerFlags(flags);
       const progress = progressBar(query.scan ? "leaves" : "lookups");
