@@ -1,8 +1,8 @@
 import { startPool, type WorkerPool } from "../io/worker-pool.ts";
 import { type Inspection, type InspectionJob, type InspectionKeys, inspect } from "./inspect.ts";
 
-/** About 500 receipts, which this thread checks in the time that a worker takes to start. */
-const SMALL_JOB_BYTES = 256 * 1024;
+/** About 3,000 receipts. A worker must start and warm up, which a smaller job would pay for and not gain from. */
+const SMALL_JOB_BYTES = 1536 * 1024;
 
 export interface Inspector {
   inspect(job: InspectionJob): Promise<Inspection[]>;
