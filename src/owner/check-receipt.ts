@@ -48,9 +48,6 @@ export interface Trust {
   ownerKeys: readonly KeyPair[];
 }
 
-/** Throws unless witnesses saw the entry soon enough after its key's revocation. */
-export type WitnessedInTime = (index: number, revokedAt: number) => Promise<void>;
-
 /** @param reference The one that was asked for, if any was. */
 export function checkPlacement(
   { index, leaf, included }: FoundLeaf,

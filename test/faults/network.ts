@@ -22,8 +22,6 @@ export interface Layout {
   without?: "durability" | "compare-and-swap";
 }
 
-export type Network = Awaited<ReturnType<typeof startNetwork>>;
-
 /** Log processes on one store, and witness processes, of which the first audits and most make a quorum. */
 export async function startNetwork(layout: Layout) {
   const dir = tempDir();
