@@ -93,6 +93,8 @@ export interface LogReport {
   asOf: string | null;
   size: number | null;
   witnesses: string[];
+  /** For a private lookup: the fewest references under any prefix that was asked for. */
+  hiddenAmong?: number;
 }
 
 export function verdictOf({

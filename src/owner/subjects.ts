@@ -17,6 +17,8 @@ export interface Query {
   references?: readonly (string | KnownReference)[];
   /** Reads each log whole, and finds all that the owner's keys open, under any token. */
   scan?: boolean;
+  /** Asks each log for a prefix of each reference, wide enough to hide it among this many. */
+  hideAmong?: number;
   /** The services that they should have called. Others' entries are then counted apart, and leave the verdict alone. */
   services?: readonly string[];
   /**
