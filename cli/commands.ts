@@ -76,4 +76,8 @@ export const COMMANDS: Record<string, Entry> = {
       serve: { summary: "cosign the checkpoints of logs", load: () => import("./commands/witness-serve.ts") },
     },
   },
+  conarium: {
+    summary: "check or make Conarium's database access receipts",
+    commands: {},
+  },
 };

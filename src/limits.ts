@@ -14,3 +14,4 @@ export const MAX_NOTE_BYTES = 256 * KIB;
 export const MAX_LOOKUP_PAGE_BYTES = 16 * MIB;
 export const MAX_EVIDENCE_BYTES = 64 * MIB;
 export const MAX_EVIDENCE_RECEIPTS = 10_000;
+export const MAX_CONARIUM_RECEIPT_BYTES = MIB;
