@@ -6,6 +6,7 @@ export const MAX_BATCH_ENVELOPES = 4096;
 export const MAX_BATCH_BYTES = 4 * MIB;
 export const MAX_TOKEN_BYTES = 16 * KIB;
 export const MAX_ACTION_TYPE_BYTES = 512;
+export const MAX_RECIPIENTS = 8;
 export const MAX_CBOR_DEPTH = 32;
 export const MAX_JSON_DEPTH = 512;
 export const MAX_REGISTRY_BYTES = 16 * MIB;

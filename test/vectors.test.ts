@@ -59,6 +59,9 @@ async function openReceipt({ envelope: given, signers, ownerPrivateKey }) {
 const OPERATIONS = {
   "receipts-valid": openReceipt,
   "receipts-invalid": openReceipt,
+  recipients: async ({ privateKey, ...given }) => ({
+    body: (await openReceipt({ ...given, ownerPrivateKey: privateKey })).body,
+  }),
   async tokens({ token, issuerKeys }) {
     const { claims, reference } = await (await createTokenVerifier([{ keys: issuerKeys }]))(token);
     return {

@@ -3,7 +3,7 @@ import { randomBytes, x25519PublicKey } from "./primitives.ts";
 import type { KeyPair } from "./provider.ts";
 import { transientConcat } from "./transient.ts";
 
-const ENC_BYTES = 32;
+export const ENC_BYTES = 32;
 
 export interface HpkeContext {
   info: Uint8Array;
@@ -14,7 +14,7 @@ export function x25519KeyPair(privateKey: Uint8Array = randomBytes(32)): KeyPair
   return { privateKey, publicKey: x25519PublicKey(privateKey) };
 }
 
-function cryptoKeyPair({ privateKey, publicKey }: KeyPair): CryptoKeyPair {
+export function cryptoKeyPair({ privateKey, publicKey }: KeyPair): CryptoKeyPair {
   return { privateKey: asKey(privateKey), publicKey: asKey(publicKey) };
 }
 
@@ -57,6 +57,6 @@ export async function hpkeOpen(
 }
 
 /** The library copies a view, but takes a buffer as it is. */
-function whole(bytes: Uint8Array): ArrayBufferLike | Uint8Array {
+export function whole(bytes: Uint8Array): ArrayBufferLike | Uint8Array {
   return bytes.length === bytes.buffer.byteLength ? bytes.buffer : bytes;
 }

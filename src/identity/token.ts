@@ -2,7 +2,7 @@ import { concat, fromText, toHex, toText, utf8 } from "../crypto/bytes.ts";
 import { isX25519PublicKey, randomBytes, sha256Text } from "../crypto/primitives.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
-import { MAX_TOKEN_BYTES } from "../limits.ts";
+import { MAX_RECIPIENTS, MAX_TOKEN_BYTES } from "../limits.ts";
 import { requireCanonicalLogUrl } from "../receipt/log-url.ts";
 
 const P256_ORDER = 0xffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551n;
@@ -63,12 +63,27 @@ export function tokenReferences({ text, header, signature }: ParsedToken): Uint8
 /** The key to which receipts are sealed. It can be believed only of verified claims. */
 export function ownerKeyClaim({ owner_hpke_pk: claim }: Claims): Uint8Array {
   if (claim === undefined) throw new SelloError("owner-key-missing", "the token has no owner_hpke_pk claim");
-  const key = typeof claim === "string" && fromText(claim, "base64url")?.slice();
-  if (key && key.length === 32 && isX25519PublicKey(key)) return key;
+  const key = x25519Key(claim);
+  if (key) return key;
   throw new SelloError(
     "owner-key-invalid",
     "the token's owner_hpke_pk is not an X25519 public key in 43 characters of base64url",
   );
+}
+
+/** The further keys that can read the token's receipts. */
+export function recipientsClaim({ sello_recipients: claim = [] }: Claims): Uint8Array[] {
+  const keys = Array.isArray(claim) && claim.length <= MAX_RECIPIENTS && [...new Set(claim)].map(x25519Key);
+  if (keys && keys.every((key) => key !== undefined)) return keys;
+  throw new SelloError(
+    "token-recipients-invalid",
+    `the token's sello_recipients is not a list of at most ${MAX_RECIPIENTS} X25519 public keys in base64url`,
+  );
+}
+
+function x25519Key(claim: unknown): Uint8Array | undefined {
+  const key = typeof claim === "string" && fromText(claim, "base64url");
+  return key && isX25519PublicKey(key) ? new Uint8Array(key) : undefined;
 }
 
 /** The logs that the token names. None leaves the choice to the service. */
@@ -82,6 +97,8 @@ export interface TokenRequest {
   issuerKey: SigningKey;
   /** The owner's X25519 public key. */
   ownerKey: Uint8Array;
+  /** Further X25519 public keys that can read every receipt, such as a regulator's. */
+  recipients?: readonly Uint8Array[];
   logs?: readonly string[];
   /** An hour by default. */
   lifetimeSeconds?: number;
@@ -98,11 +115,14 @@ export interface TokenRequest {
 export function issueToken({
   issuerKey,
   ownerKey,
+  recipients = [],
   logs = [],
   lifetimeSeconds = 3600,
   claims,
 }: TokenRequest): string {
   const iat = Math.floor(Date.now() / 1000);
+  const sello_recipients = recipients.map((key) => toText(key, "base64url"));
+  recipientsClaim({ sello_recipients });
   const signed = [
     { alg: "EdDSA", typ: "JWT", kid: issuerKey.kid },
     {
@@ -111,6 +131,7 @@ export function issueToken({
       ...claims,
       jti: toText(randomBytes(16), "base64url"),
       owner_hpke_pk: toText(ownerKey, "base64url"),
+      ...(recipients.length > 0 && { sello_recipients }),
       ...(logs.length > 0 && { sello_logs: logs.map(requireCanonicalLogUrl) }),
     },
   ]

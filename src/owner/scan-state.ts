@@ -8,6 +8,8 @@ const MAX_UNKNOWN_KIDS = 1000;
 /** Stands for all the unknown kids past that many. No real kid is empty. */
 export const FURTHER_KIDS = "";
 const UNKNOWN = "unknown";
+/** Raise it when this software learns to open receipts that it used to pass over. */
+const READER = 2;
 
 interface Kid {
   /** What the registry said of it. */
@@ -17,8 +19,8 @@ interface Kid {
 }
 
 /**
- * How far a scan got, and on what grounds it passed entries over. If the grounds change, by a
- * new owner key or by news of a `kid` that it met, the scan must begin again or entries would stay hidden.
+ * How far a scan got, and on what grounds it passed entries over. If the grounds change, by a new
+ * owner key, a new `READER` or news of a `kid` that it met, the scan must begin again or entries would stay hidden.
  */
 export class ScanState {
   replay = new Replay();
@@ -33,10 +35,11 @@ export class ScanState {
     this.#ownerKeys = ownerKeys.map(({ publicKey }) => toHex(publicKey));
     if (!saved) return;
     const end = 8 + readU64(saved, 0);
-    const grounds: { ownerKeys: string[]; kids: [string, Kid][] } = JSON.parse(
+    const grounds: { reader?: number; ownerKeys: string[]; kids: [string, Kid][] } = JSON.parse(
       new TextDecoder().decode(saved.subarray(8, end)),
     );
     const replay =
+      grounds.reader === READER &&
       this.#ownerKeys.every((key) => grounds.ownerKeys.includes(key)) &&
       grounds.kids.every(([kid, { standing }]) => standing === this.#standingOf(kid)) &&
       Replay.restore(saved.subarray(end));
@@ -48,7 +51,9 @@ export class ScanState {
 
   /** `u64 length ‖ the grounds, in JSON ‖ the replay's snapshot`. */
   encode(): Uint8Array {
-    const grounds = utf8(JSON.stringify({ ownerKeys: this.#ownerKeys, kids: [...this.#kids] }));
+    const grounds = utf8(
+      JSON.stringify({ reader: READER, ownerKeys: this.#ownerKeys, kids: [...this.#kids] }),
+    );
     return joinBytes([u64(grounds.length), grounds, this.replay.snapshot()]);
   }
 

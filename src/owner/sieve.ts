@@ -1,6 +1,8 @@
 import { LRUCache } from "lru-cache";
+import { toHex } from "../crypto/bytes.ts";
 import { expected } from "../error.ts";
 import type { Registry } from "../identity/registry.ts";
+import { parseEnvelope } from "../receipt/envelope.ts";
 import { decodeLeaf } from "../tlog/leaf.ts";
 import { inBatches, type PlacedLeaf, packLeaves } from "./batch.ts";
 import type { Inspection } from "./inspect.ts";
@@ -11,6 +13,8 @@ const MAX_REMEMBERED_BYTES = 8 * 1024 * 1024;
 /** A receipt that fails in one of these ways may be anyone's. Any later failure comes after it has opened. */
 const UNOPENED = ["kid-unknown", "signature-invalid", "decryption-failed"];
 const SHORT_BYTE_STRING = 0x58;
+/** How a header begins that has only the five labels that every receipt needs. */
+const MAP_OF_FIVE = 0xa5;
 
 export interface Sifted extends PlacedLeaf {
   inspection: Inspection;
@@ -23,7 +27,7 @@ interface Candidate extends PlacedLeaf {
 
 /**
  * Picks the owner's receipts out of a log's, trying as few as it safely can. A service seals all of a
- * token's receipts to one key, so one that it really signed for someone else rules out that pair of
+ * token's receipts to the same keys, so one that it really signed for someone else rules out that pair of
  * `kid` and reference. Nothing less does, or anyone could plant an entry to hide a token.
  */
 export class Sieve {
@@ -128,6 +132,12 @@ function candidateOf(index: number, leaf: Uint8Array): Candidate | undefined {
  */
 function pairOf(envelope: Uint8Array): string {
   const [, type, high = 0, low = 0] = envelope;
-  const end = type === SHORT_BYTE_STRING ? 3 + high : 4 + high * 256 + low;
+  const start = type === SHORT_BYTE_STRING ? 3 : 4;
+  if (envelope[start] !== MAP_OF_FIVE) {
+    // Wrapped secrets make each header unlike any other.
+    const { kid, tokenReference, logUrl, wrappedSecrets } = parseEnvelope(envelope).header;
+    return `${toHex(kid)} ${toHex(tokenReference)} ${wrappedSecrets.length} ${logUrl}`;
+  }
+  const end = start + (type === SHORT_BYTE_STRING ? high : high * 256 + low);
   return Buffer.from(envelope.buffer, envelope.byteOffset, Math.min(end, envelope.length)).toString("latin1");
 }

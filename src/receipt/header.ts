@@ -1,4 +1,5 @@
 import { SelloError } from "../error.ts";
+import { MAX_RECIPIENTS } from "../limits.ts";
 import { decodeCbor, encodeCbor } from "./cbor.ts";
 import { isCanonicalLogUrl } from "./log-url.ts";
 
@@ -10,6 +11,10 @@ const KID = 4;
 const SELLO_VERSION = -65537;
 export const TOKEN_REFERENCE = -65538;
 const LOG_URL = -65539;
+/** Our extension. It is never critical, so that every Sello reader still opens the receipt. */
+const WRAPPED_SECRETS = -65700;
+const WRAPPED_SECRET_BYTES = 32 + 32 + 16;
+const NONE: readonly Uint8Array[] = [];
 const UNDERSTOOD: readonly unknown[] = [ALG, CRIT, KID, SELLO_VERSION, TOKEN_REFERENCE, LOG_URL];
 const EDDSA = -8;
 const SEMVER = /^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?$/;
@@ -19,20 +24,24 @@ export interface Header {
   kid: Uint8Array;
   tokenReference: Uint8Array;
   logUrl: string;
+  /** The receipt's shared secret, sealed to each further recipient. */
+  wrappedSecrets: readonly Uint8Array[];
   /** The x of the receipt's version, 0.1.x. */
   patch: number;
 }
 
-export function encodeHeader({ kid, tokenReference, logUrl }: Omit<Header, "patch">): Uint8Array {
-  return encodeCbor(
-    new Map<number, unknown>([
-      [ALG, EDDSA],
-      [KID, kid],
-      [SELLO_VERSION, VERSION],
-      [TOKEN_REFERENCE, tokenReference],
-      [LOG_URL, logUrl],
-    ]),
-  );
+export function encodeHeader(
+  { kid, tokenReference, logUrl }: Pick<Header, "kid" | "tokenReference" | "logUrl">,
+  wrappedSecrets = NONE,
+): Uint8Array {
+  const map = new Map<number, unknown>([
+    [ALG, EDDSA],
+    [KID, kid],
+    [SELLO_VERSION, VERSION],
+    [TOKEN_REFERENCE, tokenReference],
+    [LOG_URL, logUrl],
+  ]);
+  return encodeCbor(wrappedSecrets.length > 0 ? map.set(WRAPPED_SECRETS, wrappedSecrets) : map);
 }
 
 export function decodeHeader(bytes: Uint8Array): Header {
@@ -52,7 +61,16 @@ export function decodeHeader(bytes: Uint8Array): Header {
     throw malformed("has no token reference of 32 bytes");
   }
   if (typeof logUrl !== "string" || !isCanonicalLogUrl(logUrl)) throw malformed("has no canonical log URL");
-  return { kid, tokenReference, logUrl, patch };
+  return { kid, tokenReference, logUrl, wrappedSecrets: readWrappedSecrets(map.get(WRAPPED_SECRETS)), patch };
+}
+
+/** Anything else under a private label is another's use of it, which the protocol says to ignore. */
+function readWrappedSecrets(value: unknown): readonly Uint8Array[] {
+  const isOurs =
+    Array.isArray(value) &&
+    value.length <= MAX_RECIPIENTS &&
+    value.every((each) => each instanceof Uint8Array && each.length === WRAPPED_SECRET_BYTES);
+  return isOurs ? value : NONE;
 }
 
 function readPatch(version: unknown): number {

@@ -11,6 +11,8 @@ export const FIELD = {
   outcome: "sello.outcome",
   /** Why a call was denied: a code such as `token-expired`. */
   reason: "sello.reason",
+  /** The X25519 keys, in base64url, that the token names as further recipients. */
+  recipients: "sello.recipients",
   /** The caller's W3C trace context. */
   traceparent: "sello.traceparent",
 } as const;

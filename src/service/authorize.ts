@@ -1,8 +1,10 @@
+import { toText } from "../crypto/bytes.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { expected, SelloError } from "../error.ts";
-import { bareToken, type Claims, logsClaim, ownerKeyClaim } from "../identity/token.ts";
+import { bareToken, type Claims, logsClaim, ownerKeyClaim, recipientsClaim } from "../identity/token.ts";
 import { type AuthenticToken, checkTokenUse, type TokenVerifier } from "../identity/token-verifier.ts";
 import { type Action, encodeBody, type Fields } from "../receipt/body.ts";
+import { FIELD } from "../receipt/own-fields.ts";
 import { createSealer, type Sealer } from "../receipt/seal.ts";
 import type { Sealed } from "./outbox/record.ts";
 import { CallRefused } from "./refusal.ts";
@@ -69,7 +71,8 @@ export function createAuthorizer(
       const { code, message } = expected(thrown);
       refusal = new CallRefused(code === "no-shared-log" ? 403 : 401, code, message);
     };
-    if (!recipient && !(options.allowTokensWithoutOwnerKey && claims.owner_hpke_pk === undefined)) {
+    const wantsNone = claims.owner_hpke_pk === undefined && claims.sello_recipients === undefined;
+    if (!recipient && !(options.allowTokensWithoutOwnerKey && wantsNone)) {
       try {
         recipient = recipientOf(authentic, options);
         recipients.set(authentic, recipient);
@@ -89,6 +92,11 @@ export function createAuthorizer(
 function recipientOf({ claims, reference }: AuthenticToken, options: AuthorizerOptions): Recipient {
   const { service } = options;
   const ownerKey = ownerKeyClaim(claims);
+  const recipients = recipientsClaim(claims);
+  // They are named in the body, since keys in the header would let anyone link a recipient's receipts.
+  const naming = recipients.length > 0 && {
+    [FIELD.recipients]: recipients.map((key) => toText(key, "base64url")),
+  };
   const named = logsClaim(claims);
   const logs = options.logs.filter((url) => named.length === 0 || named.includes(url));
   if (logs.length === 0) {
@@ -105,10 +113,11 @@ function recipientOf({ claims, reference }: AuthenticToken, options: AuthorizerO
       const current = options.key();
       if (current !== key) {
         key = current;
-        const route = { service, key, tokenReference: reference, ownerKey };
+        const route = { service, key, tokenReference: reference, ownerKey, recipients };
         sealers = logs.map((log) => ({ log, seal: createSealer({ ...route, logUrl: log }) }));
       }
-      const body = encodeBody(action, reference, fields && { service, fields });
+      const own = naming ? { ...fields, ...naming } : fields;
+      const body = encodeBody(action, reference, own && { service, fields: own });
       const sealed: Sealed[] = [];
       for (const { log, seal } of sealers) sealed.push({ log, envelope: await seal(body) });
       return sealed;

@@ -1,5 +1,6 @@
 import { encode, Tagged } from "cborg";
 import { hpkeSeal, x25519KeyPair } from "../../src/crypto/hpke.ts";
+import type { KeyPair } from "../../src/crypto/provider.ts";
 import { hash, hex, join, LOG_URL, owner, REFERENCE, SERVICE, serviceKey, unhex } from "./cast.ts";
 
 // Builds receipts from the protocol's own description, with every part open to damage.
@@ -59,6 +60,7 @@ export interface Recipe {
   aad?: Uint8Array;
   info?: unknown[];
   recipient?: Uint8Array;
+  ephemeral?: KeyPair;
   /** Changes the payload before it is signed. */
   payload?(honest: Uint8Array): Uint8Array;
   sign?(message: Uint8Array): Uint8Array;
@@ -72,11 +74,11 @@ export async function envelopeOf({
   aad = header,
   info = ["sello/0.1.0/receipt", SERVICE, REFERENCE],
   recipient = owner.publicKey,
+  ephemeral = x25519KeyPair(hash(header, body)),
   payload: alter = (honest) => honest,
   sign = serviceKey.sign,
   frame = cbor,
 }: Recipe = {}): Promise<Uint8Array> {
-  const ephemeral = x25519KeyPair(hash(header, body));
   const payload = alter(await hpkeSeal(recipient, body, { info: cbor(info), aad }, ephemeral));
   return frame([header, {}, payload, sign(cbor(["Signature1", header, new Uint8Array(), payload]))]);
 }

@@ -1,6 +1,7 @@
 import { checkpoints, forks } from "./checkpoints.ts";
 import { lookups } from "./lookups.ts";
 import { refusedReceipts, validReceipts } from "./receipts.ts";
+import { recipients } from "./recipients.ts";
 import { registries } from "./registries.ts";
 import { actionHashes, logUrls } from "./spellings.ts";
 import { tokens } from "./tokens.ts";
@@ -19,6 +20,7 @@ const SUITES = [
   checkpoints,
   lookups,
   forks,
+  recipients,
 ];
 
 const manifest = {

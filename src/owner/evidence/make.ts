@@ -1,8 +1,7 @@
 import { readTile, tileHashReader } from "../../client/tile-reader.ts";
-import { openWithSecret, sharedSecretOf } from "../../crypto/shared-secret.ts";
 import { expected, SelloError } from "../../error.ts";
 import { resolveSigner } from "../../identity/registry.ts";
-import { hpkeContext } from "../../receipt/seal.ts";
+import { decrypt } from "../../receipt/seal.ts";
 import { verifyCheckpoint } from "../../tlog/checkpoint.ts";
 import { type HashReader, proveInclusion } from "../../tlog/merkle.ts";
 import { TILE_WIDTH, tileAt } from "../../tlog/tile.ts";
@@ -136,12 +135,7 @@ async function secretOf(
   { registry, ownerKeys }: Trust,
 ): Promise<Uint8Array> {
   const { envelope, kid } = checkPlacement({ index, leaf, included: true }, log);
-  const context = hpkeContext(envelope, resolveSigner(registry, kid));
-  for (const key of ownerKeys) {
-    const secret = await sharedSecretOf(key, envelope.payload);
-    if (secret && (await openWithSecret(secret, envelope.payload, context))) return secret.sharedSecret;
-  }
-  throw new SelloError("decryption-failed", "none of the owner's keys opens it");
+  return (await decrypt(envelope, resolveSigner(registry, kid), ownerKeys)).secret.sharedSecret;
 }
 
 function unusable(place: Place, { code, message }: SelloError): SelloError {
