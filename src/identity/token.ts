@@ -73,8 +73,10 @@ export function ownerKeyClaim({ owner_hpke_pk: claim }: Claims): Uint8Array {
 
 /** The further keys that can read the token's receipts. */
 export function recipientsClaim({ sello_recipients: claim = [] }: Claims): Uint8Array[] {
-  const keys = Array.isArray(claim) && claim.length <= MAX_RECIPIENTS && [...new Set(claim)].map(x25519Key);
-  if (keys && keys.every((key) => key !== undefined)) return keys;
+  if (Array.isArray(claim) && claim.length <= MAX_RECIPIENTS) {
+    const keys = [...new Set(claim)].map(x25519Key);
+    if (keys.every((key) => key !== undefined)) return keys;
+  }
   throw new SelloError(
     "token-recipients-invalid",
     `the token's sello_recipients is not a list of at most ${MAX_RECIPIENTS} X25519 public keys in base64url`,
