@@ -34,9 +34,10 @@ export const COMMANDS: Record<string, Entry> = {
   },
   keygen: { summary: "make a key", load: () => import("./commands/keygen.ts") },
   token: {
-    summary: "issue or inspect an agent's token",
+    summary: "issue or inspect an agent's token, or tell its anchors",
     commands: {
       issue: { summary: "issue a token", load: () => import("./commands/token-issue.ts") },
+      tell: { summary: "tell a token's anchors of it", load: () => import("./commands/token-tell.ts") },
       inspect: {
         summary: "show a token's claims and reference",
         load: () => import("./commands/token-inspect.ts"),
@@ -68,6 +69,12 @@ export const COMMANDS: Record<string, Entry> = {
       },
       restore: { summary: "rebuild a log from an export", load: () => import("./commands/log-restore.ts") },
       audit: { summary: "replay a log from its tiles", load: () => import("./commands/log-audit.ts") },
+    },
+  },
+  canary: {
+    summary: "test whether an agent really reads a page",
+    commands: {
+      serve: { summary: "serve probe pages and verdicts", load: () => import("./commands/canary-serve.ts") },
     },
   },
   witness: {

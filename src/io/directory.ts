@@ -22,6 +22,7 @@ export const PATHS = {
   logStore: { variable: "SELLO_LOG_STORE", name: "log-store" },
   witnessStore: { variable: "SELLO_WITNESS_STORE", name: "witness-store" },
   auditStore: { variable: "SELLO_AUDIT_STORE", name: "audit-store" },
+  canaryStore: { variable: "SELLO_CANARY_STORE", name: "canary-store" },
 } as const;
 
 export type PathSetting = keyof typeof PATHS;

@@ -4,7 +4,7 @@ import { makePrivateFolder } from "./directory.ts";
 import { createFile, readText } from "./files.ts";
 
 export interface StoreFormat {
-  kind: "log" | "witness" | "outbox" | "owner" | "audit";
+  kind: "log" | "witness" | "outbox" | "anchor" | "owner" | "audit" | "canary" | "chain-lock";
   version: number;
 }
 

@@ -1,0 +1,106 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import type { Command } from "commander";
+import { type Canary, serveCanary } from "../../src/canary/open-canary.ts";
+import { PROBE_PATH } from "../../src/canary/probes.ts";
+import { SETTINGS, type Settings } from "../../src/canary/settings.ts";
+import { printable } from "../../src/display.ts";
+import { expected, SelloError } from "../../src/error.ts";
+import type { Notary } from "../../src/service/notary.ts";
+import { openNotary } from "../../src/service/open-notary.ts";
+import {
+  dirOption,
+  examples,
+  hostOption,
+  integerFrom,
+  pathOption,
+  portOption,
+  repeatable,
+} from "../options.ts";
+import { untilStopped } from "../serving.ts";
+import { addVariables } from "../variables.ts";
+import { loadMcp } from "./canary-mcp.ts";
+
+interface Options extends Settings {
+  mcp?: boolean;
+  stdio?: boolean;
+  withoutReceipts?: boolean;
+  host: string;
+  port: number;
+  url?: string;
+  canaryStore?: string;
+  dir?: string;
+  serviceKey?: string;
+  issuerPub?: string[];
+  policy?: string;
+  outbox?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .option("--mcp", "also offer the two tools over MCP, at /mcp")
+    .option("--stdio", "also offer them over MCP on standard input and output")
+    .option("--without-receipts", "ask for no token, and write no receipt")
+    .addOption(hostOption())
+    .addOption(portOption(8789))
+    .option("--url <url>", "where agents reach it, if not at --host and --port");
+  for (const [name, { fallback, min, max, meaning }] of Object.entries(SETTINGS)) {
+    const flag = name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+    command.option(`--${flag} <n>`, meaning, integerFrom(min, max), fallback);
+  }
+  command
+    .addOption(pathOption("canaryStore", "the folder of its secret and sessions"))
+    .addOption(pathOption("serviceKey", "the service's private key"))
+    .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
+    .addOption(pathOption("policy", "the logs to publish to"))
+    .addOption(pathOption("outbox", "the folder in which receipts wait"))
+    .addOption(dirOption())
+    .addHelpText("after", examples("sello canary serve --mcp", "sello canary serve --without-receipts"))
+    .action(serve);
+  addVariables(command, "SELLO_CANARY");
+}
+
+async function serve(options: Options): Promise<void> {
+  const { mcp, stdio, withoutReceipts, canaryStore, serviceKey, issuerPub, policy, outbox, ...rest } =
+    options;
+  let canary: Canary | undefined;
+  const tools = mcp || stdio ? await loadMcp(() => canary as Canary) : undefined;
+  const issuers = issuerPub?.map((keys) => ({ keys }));
+  const notary = withoutReceipts
+    ? undefined
+    : await openNotary({ dir: rest.dir, serviceKey, issuers, policy, outbox }).catch(suggestNoReceipts);
+  try {
+    const served = await serveCanary({ ...rest, notary, store: canaryStore }, mcp ? tools?.fetch : undefined);
+    canary = served.canary;
+    const stops: Promise<unknown>[] = [untilStopped(canary.url)];
+    if (stdio) {
+      stops.push(once(process.stdin, "end"));
+      tools?.serveStdio();
+    }
+    // Over stdio, MCP owns standard output.
+    (stdio ? console.error : console.log)(
+      greeting(canary, notary, options, (served.server.address() as AddressInfo).port),
+    );
+    await Promise.race(stops);
+  } finally {
+    await tools?.close();
+    await canary?.close();
+    await notary?.close();
+  }
+}
+
+function suggestNoReceipts(thrown: unknown): never {
+  const { code, message } = expected(thrown);
+  if (code !== "file-missing") throw thrown;
+  throw new SelloError(code, `${message} (or add --without-receipts)`);
+}
+
+function greeting({ url }: Canary, notary: Notary | undefined, options: Options, port: number): string {
+  const receipts = notary ? `with receipts as ${printable(notary.service)}` : "without receipts";
+  return [
+    `canary ${receipts}, listening on ${options.url ? `port ${port} as ` : ""}${url}`,
+    `  issue   POST ${url}${PROBE_PATH}`,
+    `  verify  GET  ${url}${PROBE_PATH}/SESSION/verify?sentinel=SENTINEL`,
+    ...(options.mcp ? [`  MCP     ${url}/mcp`] : []),
+  ].join("\n");
+}
