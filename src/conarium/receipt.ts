@@ -41,6 +41,7 @@ export function receiptHash(receipt: JsonObject & { chain: JsonObject }): string
     canonicalJson({
       ...receipt,
       chain: { ...receipt.chain, hash: undefined },
+      hash: undefined,
       sig: undefined,
       anchor: undefined,
     }),
