@@ -85,6 +85,20 @@ export const COMMANDS: Record<string, Entry> = {
   },
   conarium: {
     summary: "check or make Conarium's database access receipts",
-    commands: {},
+    commands: {
+      verify: { summary: "check a chain of receipts", load: () => import("./commands/conarium-verify.ts") },
+      coverage: {
+        summary: "check a coverage declaration",
+        load: () => import("./commands/conarium-coverage.ts"),
+      },
+      declare: {
+        summary: "make a coverage declaration",
+        load: () => import("./commands/conarium-coverage-declare.ts"),
+      },
+      pubkey: {
+        summary: "save a service's public key as Conarium's tools read it",
+        load: () => import("./commands/conarium-pubkey.ts"),
+      },
+    },
   },
 };
