@@ -59,6 +59,7 @@ const x25519: DhkemPrimitives = {
   derivePublicKey: unused,
 };
 
+const BASE_MODE = 0;
 const FIRST_BLOCK = Uint8Array.of(1);
 
 /** Remembers the last extraction from public values. */
@@ -107,12 +108,7 @@ const chacha20Poly1305: AeadInterface = {
   keySize: 32,
   nonceSize: 12,
   tagSize: 16,
-  createEncryptionContext: (key) => ({
-    seal: async (nonce, data, aad) =>
-      output(await provider.aeadSeal(bytes(key), bytes(nonce), bytes(data), bytes(aad))),
-    open: async (nonce, data, aad) =>
-      output(await provider.aeadOpen(bytes(key), bytes(nonce), bytes(data), bytes(aad))),
-  }),
+  createEncryptionContext: unused,
 };
 
 class DhkemX25519 extends Dhkem {
@@ -122,9 +118,23 @@ class DhkemX25519 extends Dhkem {
   override readonly privateKeySize = 32;
 }
 
+export const kem = new DhkemX25519(KemId.DhkemX25519HkdfSha256, x25519, hkdfSha256());
+
 /** DHKEM(X25519, HKDF-SHA256), HKDF-SHA256, ChaCha20-Poly1305. */
-export const suite = new CipherSuite({
-  kem: new DhkemX25519(KemId.DhkemX25519HkdfSha256, x25519, hkdfSha256()),
-  kdf: hkdfSha256(),
-  aead: chacha20Poly1305,
-});
+const suite = new CipherSuite({ kem, kdf: hkdfSha256(), aead: chacha20Poly1305 }) as unknown as {
+  _keySchedule(mode: number, sharedSecret: Uint8Array, params: { info: Uint8Array }): Promise<MessageKey>;
+};
+
+interface MessageKey {
+  key: Uint8Array;
+  /** The nonce of the first message, which is the only one. */
+  baseNonce: Uint8Array;
+}
+
+/**
+ * The library's public way to its key schedule starts from the KEM, and builds a context for a stream
+ * of messages that costs a tenth of a receipt. This method is private, so package.json pins the version.
+ */
+export function keySchedule(sharedSecret: Uint8Array, info: Uint8Array): Promise<MessageKey> {
+  return suite._keySchedule(BASE_MODE, sharedSecret, { info });
+}

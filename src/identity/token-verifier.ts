@@ -1,5 +1,6 @@
 import { base64url, compactVerify, type JWK } from "jose";
 import { LRUCache } from "lru-cache";
+import { ed25519Verify } from "../crypto/primitives.ts";
 import { expected, SelloError } from "../error.ts";
 import { type IssuerKeys, type IssuerKeysLocation, openIssuerKeys } from "./issuer-keys.ts";
 import { type Claims, type ParsedToken, parseToken, tokenReference } from "./token.ts";
@@ -52,7 +53,7 @@ export async function createTokenVerifier(
   });
 
   async function search(parsed: ParsedToken): Promise<Verdict | SelloError> {
-    let refusal = new SelloError("token-signature-invalid", "no trusted issuer signed the token");
+    let refusal: SelloError | undefined;
     for (const { source, iss } of sources) {
       const keys = await source.current().catch(expected);
       if (keys instanceof SelloError) refusal = keys;
@@ -60,7 +61,7 @@ export async function createTokenVerifier(
         return { token: { reference: tokenReference(parsed.text), claims: parsed.claims }, source, keys };
       }
     }
-    return refusal;
+    return refusal ?? new SelloError("token-signature-invalid", "no trusted issuer signed the token");
   }
 
   return async (text) => {
@@ -104,15 +105,12 @@ export function checkTokenUse(
   }
 }
 
-async function isSignedByAny(
-  { text, header, signature }: ParsedToken,
-  keys: readonly JWK[],
-): Promise<boolean> {
+async function isSignedByAny(token: ParsedToken, keys: readonly JWK[]): Promise<boolean> {
+  const { header, signature } = token;
   for (const key of keys) {
     const fits = key.kty === KEY_TYPES.get(header.alg) && (key.alg ?? header.alg) === header.alg;
     if (!fits || (key.kid !== undefined && header.kid !== undefined && key.kid !== header.kid)) continue;
-    const verified = await compactVerify(text, key).catch(() => undefined);
-    if (!verified) continue;
+    if (!(await isSignedBy(token, key))) continue;
     // An RSA signature also verifies without its leading zero bytes, which is a second spelling.
     if (key.n !== undefined && signature.length !== modulusBytes(key.n)) {
       throw new SelloError("token-respelled", "the token's signature is not as long as the issuer's modulus");
@@ -120,6 +118,15 @@ async function isSignedByAny(
     return true;
   }
   return false;
+}
+
+/** WebCrypto's trip to another thread takes four times as long as libsodium's check. */
+function isSignedBy({ text, header, signature }: ParsedToken, key: JWK): boolean | Promise<boolean> {
+  if (key.kty === "OKP" && header.crit === undefined) {
+    const signed = Buffer.from(text.slice(0, text.lastIndexOf(".")));
+    return ed25519Verify(Buffer.from(String(key.x), "base64url"), signed, signature);
+  }
+  return compactVerify(text, key).then(Boolean, () => false);
 }
 
 function modulusBytes(n: string): number {

@@ -1,6 +1,6 @@
+import type { Encapsulation, SharedSecret } from "../crypto/hpke.ts";
 import { ENC_BYTES, type HpkeContext, hpkeOpen, hpkeSeal } from "../crypto/hpke.ts";
 import type { KeyPair } from "../crypto/provider.ts";
-import type { Encapsulation, SharedSecret } from "../crypto/shared-secret.ts";
 import { encodeCbor } from "./cbor.ts";
 
 // A receipt's shared secret, wrapped for a further recipient. docs/recipients.md is the specification.

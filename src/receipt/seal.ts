@@ -1,12 +1,12 @@
 import { utf8 } from "../crypto/bytes.ts";
-import type { KeyPair } from "../crypto/provider.ts";
 import {
   encapsulate,
   openWithSecret,
   type SharedSecret,
   sealWithSecret,
   sharedSecretOf,
-} from "../crypto/shared-secret.ts";
+} from "../crypto/hpke.ts";
+import type { KeyPair } from "../crypto/provider.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { type Body, decodeBody } from "./body.ts";

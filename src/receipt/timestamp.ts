@@ -19,9 +19,16 @@ export function parseTimestamp(text: string): number | undefined {
   return Date.UTC(year + 400, month - 1, day, hour, minute, Math.min(second, 59), ms) - CYCLE_MS;
 }
 
+// `toISOString` is slow, and receipts come many to a second.
+let last = { second: Number.NaN, text: "" };
+
 /** RFC 3339 in UTC. A whole second is written without a fraction. */
 export function formatTimestamp(time: number): string {
-  return new Date(time).toISOString().replace(".000Z", "Z");
+  const second = wholeSeconds(time);
+  if (second !== last.second)
+    last = { second, text: new Date(second).toISOString().slice(0, -".000Z".length) };
+  const ms = Math.floor(time - second);
+  return last.text + (ms === 0 ? "Z" : `.${String(ms).padStart(3, "0")}Z`);
 }
 
 export function wholeSeconds(time: number): number {

@@ -1,5 +1,4 @@
-import { hpkeSeal, x25519KeyPair } from "../../src/crypto/hpke.ts";
-import { sharedSecretOf } from "../../src/crypto/shared-secret.ts";
+import { hpkeSeal, sharedSecretOf, x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { hash, hex, owner, REFERENCE, SERVICE, secretOf, serviceKey } from "./cast.ts";
 import { bodyWith, cbor, envelopeOf, headerWith } from "./envelope.ts";
 import { type Case, refused, type Suite } from "./suite.ts";

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { toText, utf8 } from "../../src/crypto/bytes.ts";
-import { x25519KeyPair } from "../../src/crypto/hpke.ts";
-import { encapsulate, sealWithSecret } from "../../src/crypto/shared-secret.ts";
+import { encapsulate, sealWithSecret, x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { issueToken } from "../../src/identity/token.ts";
 import { makeEvidence, reconstruct, verifyEvidence } from "../../src/owner/index.ts";
 import { createInspector } from "../../src/owner/inspector.ts";
