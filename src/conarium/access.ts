@@ -4,7 +4,7 @@ import { joinBytes, u64 } from "../crypto/bytes.ts";
 import { randomBytes } from "../crypto/primitives.ts";
 import { SelloError } from "../error.ts";
 import type { JsonObject } from "./json.ts";
-import { hashArgs, hashText, RECEIPT_VERSION } from "./receipt.ts";
+import { HASH_TEXT, hashArgs, hashText, RECEIPT_VERSION } from "./receipt.ts";
 
 /** One call, as its gateway saw it. What is left out is recorded as undeclared or empty, never invented. */
 export interface Access {
@@ -18,6 +18,8 @@ export interface Access {
   target: string;
   /** Only their hash is kept. */
   args?: unknown;
+  /** In place of `args`: their hash, as `sha256:` and hex. */
+  argsHash?: string;
   dataRefs?: { source: string; object: string; fieldsRequested?: string[] }[];
   /** Default: `complete`. The policy's decision follows from this and from `masking`. */
   status?: "complete" | "error" | "denied";
@@ -46,6 +48,7 @@ const ACCESS = z.strictObject({
   tool: name,
   target: z.string(),
   args: z.unknown().optional(),
+  argsHash: z.string().regex(HASH_TEXT).optional(),
   dataRefs: z.array(z.strictObject({ source: z.string(), object: name, fieldsRequested: names })).default([]),
   status: z.enum(["complete", "error", "denied"]).default("complete"),
   policy: z.strictObject({ id: name, version: z.string(), rulesApplied: names }),
@@ -81,7 +84,7 @@ export function receiptBody(given: Access): JsonObject {
     model: access.model ?? { source: "undeclared", provider: null, name: null, version: null },
     client: access.client ?? { source: "undeclared", name: null, version: null },
     destination: { value: destination ?? null, source: destination ? "operator-declared" : "undeclared" },
-    request: { tool: access.tool, target: access.target, argsHash: hashArgs(access.args) },
+    request: { tool: access.tool, target: access.target, argsHash: access.argsHash ?? hashArgs(access.args) },
     dataRefs: access.dataRefs,
     policy: { ...access.policy, decision: denied ? "deny" : maskedCount > 0 ? "partial" : "allow" },
     flags: denied ? [...new Set([...access.flags, "denied"])] : access.flags,
