@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type Canary, serveCanary } from "../../src/canary/open-canary.ts";
 import { PROBE_PATH } from "../../src/canary/probes.ts";
 import { SETTINGS, type Settings } from "../../src/canary/settings.ts";
@@ -39,7 +39,8 @@ interface Options extends Settings {
 export function define(command: Command): void {
   command
     .option("--mcp", "also offer the two tools over MCP, at /mcp")
-    .option("--stdio", "also offer them over MCP on standard input and output")
+    // A host starts one such process for each of its sessions, and they cannot share a port.
+    .addOption(new Option("--stdio", "also offer them on stdio; implies --port 0").implies({ port: 0 }))
     .option("--without-receipts", "ask for no token, and write no receipt")
     .addOption(hostOption())
     .addOption(portOption(8789))
