@@ -1,5 +1,6 @@
 import { ConariumError } from "./failure.ts";
 import { isObject, type JsonObject, parseJson } from "./json.ts";
+import { plainReceiptHash } from "./plain-hash.ts";
 import { HASH_TEXT, type Receipt, receiptHash } from "./receipt.ts";
 
 const VERSIONS: unknown[] = [1, 2, 3, 4].map((minor) => `conarium-receipt/0.${minor}`);
@@ -11,7 +12,8 @@ export function parseReceipt(text: string, where: string): Receipt {
   const problem = isObject(value) ? schemaProblem(value) : "it must be an object";
   if (problem) throw new ConariumError("input-invalid", `${where} is not a receipt: ${problem}`);
   const receipt = value as Receipt;
-  if (receiptHash(receipt) !== receipt.chain.hash)
+  const hash = text.includes("\\") ? receiptHash(receipt) : plainReceiptHash(receipt);
+  if (hash !== receipt.chain.hash)
     throw new ConariumError(
       "hash-mismatch",
       `${where} was altered: its contents do not match its chain.hash`,

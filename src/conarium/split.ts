@@ -9,7 +9,7 @@ export interface Piece {
   line: number;
 }
 
-const [NEWLINE, SPACE, QUOTE, COMMA, BACKSLASH] = [0x0a, 0x20, 0x22, 0x2c, 0x5c];
+const [TAB, NEWLINE, RETURN, SPACE, QUOTE, COMMA, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const BYTE_ORDER_MARK = Buffer.from("\ufeff");
 
@@ -17,6 +17,7 @@ const BYTE_ORDER_MARK = Buffer.from("\ufeff");
 const EXPECTED = {
   start: "a JSON object or array",
   object: "a JSON object",
+  newline: "a new line",
   first: 'a JSON object or "]"',
   item: "a JSON object",
   comma: '"," or "]"',
@@ -24,7 +25,7 @@ const EXPECTED = {
 };
 
 /**
- * Cuts a file into the texts of its objects, whether they stand one after another or in an array,
+ * Cuts a file into the texts of its objects, whether they stand on lines of their own or in an array,
  * indented or not. It holds one at a time. A fault is thrown only after every object before it.
  */
 export function createSplitter(file: string): (chunk: Buffer, isLast: boolean) => Generator<Piece> {
@@ -38,8 +39,10 @@ export function createSplitter(file: string): (chunk: Buffer, isLast: boolean) =
 
   /** Steps over one byte between receipts. */
   function pass(byte: number): void {
-    if (byte === NEWLINE) line++;
-    else if (byte === SPACE || byte === 0x09 || byte === 0x0d) return;
+    if (byte === NEWLINE) {
+      line++;
+      if (state === "newline") state = "object";
+    } else if (byte === SPACE || byte === TAB || byte === RETURN) return;
     else if (byte === OPEN_ARRAY && state === "start") state = "first";
     else if (byte === COMMA && state === "comma") state = "item";
     else if (byte === CLOSE_ARRAY && (state === "first" || state === "comma")) state = "end";
@@ -58,12 +61,13 @@ export function createSplitter(file: string): (chunk: Buffer, isLast: boolean) =
         at += 3;
         continue;
       }
-      if (byte !== OPEN_OBJECT || state === "comma" || state === "end") {
+      if (byte !== OPEN_OBJECT || state === "comma" || state === "end" || state === "newline") {
         pass(byte);
         at++;
         continue;
       }
-      const { end, lines } = findEnd(bytes, at);
+      const isItem = state === "first" || state === "item";
+      const { end, lines } = (isItem ? undefined : wholeLine(bytes, at)) ?? findEnd(bytes, at);
       if ((end ?? bytes.length) - at > MAX_CONARIUM_RECEIPT_BYTES)
         throw invalid(`starts an object that does not end within ${MAX_CONARIUM_RECEIPT_BYTES} bytes`);
       if (end === undefined && isLast) throw invalid("is not valid JSON: the object there is cut short");
@@ -73,12 +77,19 @@ export function createSplitter(file: string): (chunk: Buffer, isLast: boolean) =
       yield { text, line };
       line += lines;
       at = end;
-      state = state === "start" || state === "object" ? "object" : "comma";
+      state = isItem ? "comma" : "newline";
     }
     rest = bytes.subarray(at);
     if (isLast && (state === "first" || state === "item" || state === "comma"))
       throw invalid("is not valid JSON: the array is cut short");
   };
+}
+
+/** The quick way through JSONL: inside valid JSON, no line that ends in "}" comes before one that starts with "{". */
+function wholeLine(bytes: Buffer, start: number): { end: number; lines: number } | undefined {
+  const next = bytes.indexOf(NEWLINE, start) + 1;
+  const end = next - (bytes[next - 2] === RETURN ? 2 : 1);
+  return bytes[end - 1] === CLOSE_OBJECT && bytes[next] === OPEN_OBJECT ? { end, lines: 0 } : undefined;
 }
 
 /** Where the object that opens at `start` closes. Whether it is valid is for the parser to say. */

@@ -1,4 +1,5 @@
 import { stat } from "node:fs/promises";
+import { availableParallelism } from "node:os";
 import { startPool } from "../io/worker-pool.ts";
 import { ConariumError, failureOf } from "./failure.ts";
 import { type InspectContext, type InspectedBatch, type Inspection, inspectBatch } from "./inspect.ts";
@@ -6,7 +7,7 @@ import { GENESIS_HASH } from "./receipt.ts";
 import { readBatches } from "./receipt-files.ts";
 
 /** Enough to keep every worker busy. With the size of a batch, this bounds the memory. */
-const BATCHES_AHEAD = 48;
+const BATCHES_AHEAD = 8 * Math.min(availableParallelism(), 8);
 /** A shorter chain is done before a worker has started. */
 const WORKERS_FROM_BYTES = 2 * 1024 * 1024;
 
