@@ -15,3 +15,7 @@ export function blockSourceOption(): Option {
 export function sidecarOption(): Option {
   return new Option("--sidecar <path>", "the file of stamps (default: <file>.anchors.jsonl)");
 }
+
+export function calendarOption(description: string): Option {
+  return repeatable(new Option("--calendar <url>", `${description} (default: four public calendars)`));
+}

@@ -86,7 +86,7 @@ export function gravest(failures: ConariumError[]): ConariumError {
 
 /** A failure of a check, with the place that it is about. Anything else is thrown again. */
 export function located(thrown: unknown, place: string): ConariumError {
-  if (!(thrown instanceof ConariumError)) throw thrown;
+  if (!(thrown instanceof ConariumError) || thrown.code === "cannot-begin") throw thrown;
   const verdict = thrown.code === "anchor-unchecked" ? "could not be checked" : "is invalid";
   return new ConariumError(thrown.code, `${place} ${verdict}: ${thrown.message}`);
 }

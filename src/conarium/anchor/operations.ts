@@ -5,6 +5,7 @@ import { joinBytes, toHex, utf8 } from "../../crypto/bytes.ts";
 
 export const APPEND = 0xf0;
 export const PREPEND = 0xf1;
+export const SHA1 = 0x02;
 export const SHA256 = 0x08;
 
 export interface ProofHash {
@@ -15,7 +16,7 @@ export interface ProofHash {
 
 /** By their tags. OpenSSL has no Keccak with the original padding, and some builds lack RIPEMD-160. */
 export const HASHES: ReadonlyMap<number, ProofHash> = new Map<number, ProofHash>([
-  [0x02, { name: "sha1", bytes: 20, create: () => createHash("sha1") }],
+  [SHA1, { name: "sha1", bytes: 20, create: () => createHash("sha1") }],
   [0x03, { name: "ripemd160", bytes: 20, create: () => ripemd160.create() }],
   [SHA256, { name: "sha256", bytes: 32, create: () => createHash("sha256") }],
   [0x67, { name: "keccak256", bytes: 32, create: () => keccak_256.create() }],

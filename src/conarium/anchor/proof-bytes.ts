@@ -4,9 +4,9 @@ import { applyOperation, HASHES, takesArgument } from "./operations.ts";
 import type { Attestation, Branch, Proof, ProofNode } from "./proof.ts";
 
 export const MAX_PROOF_BYTES = 256 * 1024;
-export const MAX_PROOF_DEPTH = 1024;
+const MAX_PROOF_DEPTH = 1024;
 /** With the limit on a message, this bounds the hashing and the memory that a proof can ask for. */
-export const MAX_PROOF_BRANCHES = 4096;
+const MAX_PROOF_BRANCHES = 4096;
 const MAX_MESSAGE_BYTES = 4096;
 const MAX_PAYLOAD_BYTES = 8192;
 const MAX_URL_BYTES = 1000;
@@ -31,12 +31,16 @@ export function decodeProof(bytes: Uint8Array): Proof {
   const hashTag = reader.byte();
   const hash = HASHES.get(hashTag);
   if (!hash) throw malformed(`its digest is of the unknown hash 0x${hashTag.toString(16)}`);
-  return { hashTag, root: readTree(reader, reader.take(hash.bytes)) };
+  return { hashTag, root: readTree(reader, reader.take(hash.bytes), MAX_PROOF_BRANCHES) };
 }
 
 /** Reads a calendar's reply: a bare node, which goes on from the message that was asked about. */
-export function decodeNode(bytes: Uint8Array, message: Uint8Array): ProofNode {
-  return readTree(readerOf(bytes), message);
+export function decodeNode(
+  bytes: Uint8Array,
+  message: Uint8Array,
+  maxBranches = MAX_PROOF_BRANCHES,
+): ProofNode {
+  return readTree(readerOf(bytes), message, maxBranches);
 }
 
 export function encodeProof({ hashTag, root }: Proof): Uint8Array {
@@ -61,14 +65,14 @@ export function encodeNode(root: ProofNode): Uint8Array {
   return joinBytes(parts);
 }
 
-function readTree(reader: Reader, digest: Uint8Array): ProofNode {
+function readTree(reader: Reader, digest: Uint8Array, maxBranches: number): ProofNode {
   let branchCount = 0;
   function readNode(message: Uint8Array, depth: number): ProofNode {
     if (depth > MAX_PROOF_DEPTH) throw malformed(`a path has more than ${MAX_PROOF_DEPTH} operations`);
     const branches: Branch[] = [];
     for (let more = true; more; ) {
-      if (++branchCount > MAX_PROOF_BRANCHES)
-        throw malformed(`it has more than ${MAX_PROOF_BRANCHES} operations and attestations`);
+      if (++branchCount > maxBranches)
+        throw malformed(`it has more than ${maxBranches} operations and attestations`);
       const first = reader.byte();
       more = first === MORE_FOLLOW;
       const tag = more ? reader.byte() : first;

@@ -44,15 +44,24 @@ export function attestationsOf<Kind extends Attestation["kind"]>(
   return found;
 }
 
-/** A tree with every path of two trees that start from one message, each path once. */
+/** The first tree, with each path of the second that it lacks. Both start from one message. */
 export function mergeNodes(first: ProofNode, second: ProofNode): ProofNode {
   const branches = [...first.branches];
   for (const branch of second.branches) {
     const at = branches.findIndex((known) => sameBranch(known, branch));
     const known = branches[at];
-    if (!known) branches.push(branch);
-    else if (known.kind === "step" && branch.kind === "step")
-      branches[at] = { ...known, next: mergeNodes(known.next, branch.next) };
+    // A new path is merged too, into nothing: other clients keep only one of two equal operations.
+    const merged =
+      branch.kind === "step"
+        ? {
+            ...branch,
+            next: mergeNodes(
+              known?.kind === "step" ? known.next : { ...branch.next, branches: [] },
+              branch.next,
+            ),
+          }
+        : branch;
+    branches[known ? at : branches.length] = merged;
   }
   return { message: first.message, branches };
 }
