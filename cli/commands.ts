@@ -22,6 +22,10 @@ export const COMMANDS: Record<string, Entry> = {
   },
   verify: { summary: "check an evidence file, offline", load: () => import("./commands/verify.ts") },
   match: { summary: "compare an input or output with a receipt", load: () => import("./commands/match.ts") },
+  diverge: {
+    summary: "compare an agent's traces with its receipts",
+    load: () => import("./commands/diverge.ts"),
+  },
   doctor: { summary: "check a set-up, and say how to mend it", load: () => import("./commands/doctor.ts") },
   open: { summary: "read one envelope, offline", load: () => import("./commands/open.ts") },
   outbox: {
@@ -95,9 +99,29 @@ export const COMMANDS: Record<string, Entry> = {
         summary: "make a coverage declaration",
         load: () => import("./commands/conarium-coverage-declare.ts"),
       },
+      snapshot: {
+        summary: "read a role's query counters from PostgreSQL",
+        load: () => import("./commands/conarium-snapshot.ts"),
+      },
+      reconcile: {
+        summary: "find database activity that has no receipt",
+        load: () => import("./commands/conarium-reconcile.ts"),
+      },
       pubkey: {
         summary: "save a service's public key as Conarium's tools read it",
         load: () => import("./commands/conarium-pubkey.ts"),
+      },
+      stamp: {
+        summary: "timestamp a document, a chain's head or a checkpoint",
+        load: () => import("./commands/conarium-stamp.ts"),
+      },
+      upgrade: {
+        summary: "complete pending stamps once Bitcoin holds them",
+        load: () => import("./commands/conarium-upgrade.ts"),
+      },
+      "check-stamp": {
+        summary: "check the stamp of a document or checkpoint",
+        load: () => import("./commands/conarium-stamp-check.ts"),
       },
     },
   },
