@@ -25,7 +25,7 @@ export async function testCluster(context: TestContext, folder: string) {
 }
 
 /** One cluster for a test file, started on first use. Each call of the result makes a new database in it. */
-export function sharedCluster() {
+export function sharedCluster(settings: Record<string, string> = {}) {
   let folder: string | undefined;
   let starting: Promise<Cluster> | undefined;
   afterAll(async () => {
@@ -35,7 +35,7 @@ export function sharedCluster() {
   return async (context: TestContext) => {
     requirePostgres(context);
     folder ??= mkdtempSync(join(tmpdir(), "sello-test-"));
-    starting ??= startCluster(folder, CARELESS);
+    starting ??= startCluster(folder, { ...CARELESS, ...settings });
     const cluster = await starting;
     const url = await cluster.createDatabase();
     return { cluster, url, sql: (text: string) => cluster.sql(url, text) };
