@@ -3,15 +3,19 @@ import { printable } from "../src/display.ts";
 import { expected } from "../src/error.ts";
 import { canReadAgain, readTokenList, type TokenList } from "../src/identity/token-file.ts";
 import { defaultPaths } from "../src/io/directory.ts";
+import { MAX_HIDE_AMONG } from "../src/limits.ts";
 import type { OwnerOptions } from "../src/owner/settings.ts";
 import type { Query } from "../src/owner/subjects.ts";
-import { dirOption, pathOption, registryOptions, repeatable } from "./options.ts";
+import { dirOption, integerFrom, pathOption, registryOptions, repeatable } from "./options.ts";
+
+const HIDE_AMONG = 64;
 
 /** What commander makes of `ownerOptions()`. */
 export interface OwnerFlags {
   tokenFile?: string[];
   reference?: string[];
   scan?: boolean;
+  private?: number;
   expect?: string[];
   ownerKey?: string[];
   policy?: string;
@@ -33,6 +37,9 @@ export function ownerOptions(): Option[] {
     ),
     repeatable(new Option("--reference <hex>", "a token's reference")),
     new Option("--scan", "read each log whole, and find all that the owner's keys open"),
+    new Option("--private [n]", "ask for a prefix of each reference, which hides it among at least n")
+      .preset(String(HIDE_AMONG))
+      .argParser(integerFrom(2, MAX_HIDE_AMONG)),
     repeatable(
       new Option(
         "--expect <service>",
@@ -70,7 +77,7 @@ export async function readOwnerFlags(flags: OwnerFlags): Promise<{ options: Owne
   const list = { tokens, references: [...references, ...reference.map((hex) => ({ reference: hex }))] };
   return {
     options: { dir, ownerKey, policy, registry, rootPub, final, ownerStore },
-    query: { ...list, scan, services: expect, reread: rereader(sources, list) },
+    query: { ...list, scan, hideAmong: flags.private, services: expect, reread: rereader(sources, list) },
   };
 }
 

@@ -86,6 +86,52 @@ paths:
         "500": { $ref: "#/components/responses/Problem" }
         "503": { $ref: "#/components/responses/TryLater" }
 
+  /private/crowd:
+    get:
+      operationId: crowd
+      summary: Proof that each half of a prefix holds so many token references. See private-lookup.md.
+      parameters:
+        - name: prefix
+          in: query
+          required: true
+          description: Fewer bits than the index has. It may be empty.
+          schema: { type: string, pattern: "^[01]{0,19}$" }
+        - name: among
+          in: query
+          required: true
+          schema: { type: integer, minimum: 1, maximum: 1000 }
+      responses:
+        "200":
+          description: The proof, for as many of them as the log can show.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Crowd" } } }
+        "400": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/TryLater" }
+
+  /private/entries:
+    get:
+      operationId: lookupPrefix
+      summary: One page of the receipts under a prefix, with the proof that none is left out.
+      parameters:
+        - name: prefix
+          in: query
+          required: true
+          description: At most as many bits as the index has. It may be empty.
+          schema: { type: string, pattern: "^[01]{0,20}$" }
+        - name: from
+          in: query
+          description: Leave out the leaves before this index.
+          schema: { $ref: "#/components/schemas/Count" }
+        - name: size
+          in: query
+          description: On a later page, the size of the first page's checkpoint.
+          schema: { $ref: "#/components/schemas/Count" }
+      responses:
+        "200":
+          description: The page. It may be empty and still have `next`.
+          content: { application/json: { schema: { $ref: "#/components/schemas/PrefixPage" } } }
+        "400": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/TryLater" }
+
   /checkpoint:
     get:
       operationId: checkpoint
@@ -227,23 +273,66 @@ components:
               properties:
                 chain: { $ref: "#/components/schemas/Base64" }
                 path: { $ref: "#/components/schemas/Hashes" }
-        records:
-          $ref: "#/components/schemas/Base64"
-          description: Items of a token reference (32 bytes) and a leaf index (8), joined.
-        entries:
+        records: { $ref: "#/components/schemas/Records" }
+        entries: { $ref: "#/components/schemas/Leaves" }
+        proof: { $ref: "#/components/schemas/PageProof" }
+        next: { $ref: "#/components/schemas/Count", description: The `from` of the next page. }
+    PrefixPage:
+      type: object
+      required: [records, entries, proof]
+      properties:
+        head:
+          type: object
+          description: Present unless the request gave a `size`.
+          required: [checkpoint, indexLeaf, node]
+          properties:
+            checkpoint: { type: string }
+            indexLeaf: { $ref: "#/components/schemas/Base64" }
+            node:
+              type: object
+              description: The prefix's node of the index tree, with its audit path.
+              required: [hash, path]
+              properties:
+                hash: { $ref: "#/components/schemas/Base64" }
+                path: { $ref: "#/components/schemas/Hashes" }
+        records: { $ref: "#/components/schemas/Records" }
+        entries: { $ref: "#/components/schemas/Leaves" }
+        proof: { $ref: "#/components/schemas/PageProof" }
+        next: { $ref: "#/components/schemas/Count", description: The `from` of the next page. }
+    Crowd:
+      type: object
+      required: [checkpoint, indexLeaf, path, buckets, hashes]
+      properties:
+        checkpoint: { type: string }
+        indexLeaf: { $ref: "#/components/schemas/Base64" }
+        path: { $ref: "#/components/schemas/Hashes", description: The index leaf's audit path. }
+        buckets:
           type: array
+          description: In order. One without records counts as one reference.
           items:
             type: object
-            required: [index, leaf]
+            required: [bucket, chain, records]
             properties:
-              index: { $ref: "#/components/schemas/Count" }
-              leaf: { $ref: "#/components/schemas/Base64" }
-        proof:
-          type: object
-          required: [leaves, hashes]
-          properties:
-            leaves:
-              $ref: "#/components/schemas/Base64"
-              description: Items of a leaf hash (32 bytes) and a leaf index (8), joined.
-            hashes: { $ref: "#/components/schemas/Hashes" }
-        next: { $ref: "#/components/schemas/Count", description: The `from` of the next page. }
+              bucket: { $ref: "#/components/schemas/Count" }
+              chain: { $ref: "#/components/schemas/Base64" }
+              records: { $ref: "#/components/schemas/Records" }
+        hashes: { $ref: "#/components/schemas/Hashes", description: "One proof for the chains, in the index tree." }
+    Records:
+      $ref: "#/components/schemas/Base64"
+      description: Items of a token reference (32 bytes) and a leaf index (8), joined.
+    Leaves:
+      type: array
+      items:
+        type: object
+        required: [index, leaf]
+        properties:
+          index: { $ref: "#/components/schemas/Count" }
+          leaf: { $ref: "#/components/schemas/Base64" }
+    PageProof:
+      type: object
+      required: [leaves, hashes]
+      properties:
+        leaves:
+          $ref: "#/components/schemas/Base64"
+          description: Items of a leaf hash (32 bytes) and a leaf index (8), joined.
+        hashes: { $ref: "#/components/schemas/Hashes" }

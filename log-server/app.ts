@@ -2,12 +2,12 @@ import { STATUS_CODES } from "node:http";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import type { HttpBindings } from "@hono/node-server";
-import { type Context, Hono } from "hono";
+import { type Context, Hono, type HonoRequest } from "hono";
 import { accepts } from "hono/accepts";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { z } from "zod";
 import { type AppendReply, type LogApi, LogRefusal, type Refusal } from "../src/client/log-api.ts";
-import { appendReplyJson, lookupPageJson } from "../src/client/wire.ts";
+import { appendReplyJson, crowdReplyJson, lookupPageJson, prefixPageJson } from "../src/client/wire.ts";
 import { SelloError } from "../src/error.ts";
 import { parseTilePath } from "../src/tlog/tile.ts";
 import { type Capacity, createCapacity } from "./capacity.ts";
@@ -15,7 +15,14 @@ import { BINARY, FRESH, IMMUTABLE, JSON_TYPE, TEXT } from "./content-headers.ts"
 import { entryJson } from "./entry-json.ts";
 import type { Traffic } from "./metrics.ts";
 import { tryLater } from "./refusals.ts";
-import { readBatch, readCount, readEnvelope, readLookupQuery } from "./requests.ts";
+import {
+  readBatch,
+  readCount,
+  readCrowdQuery,
+  readEnvelope,
+  readLookupQuery,
+  readPrefixQuery,
+} from "./requests.ts";
 
 const READABLE = { "access-control-allow-origin": "*", "x-content-type-options": "nosniff" };
 const NOTE = { ...TEXT, ...READABLE, ...FRESH };
@@ -78,13 +85,24 @@ export function logApp(options: LogAppOptions): Hono {
     return c.json(z.encode(appendReplyJson, reply) as object, isWaiting ? 202 : 200);
   });
 
-  app.get("/entries", async (c) => {
-    const query = readLookupQuery(c.req);
-    const page = await capacity.download("lookup", node(c).outgoing, async () =>
-      JSON.stringify(z.encode(lookupPageJson, await api.lookup(query))),
-    );
-    return c.body(page, 200, { ...JSON_TYPE, ...READABLE, ...FRESH });
-  });
+  function serveLookup<Query, Reply>(
+    path: string,
+    readQuery: (request: HonoRequest) => Query,
+    answer: ((query: Query) => Promise<Reply>) | undefined,
+    schema: z.ZodType<Reply>,
+  ): void {
+    if (!answer) return;
+    app.get(path, async (c) => {
+      const query = readQuery(c.req);
+      const body = await capacity.download("lookup", node(c).outgoing, async () =>
+        JSON.stringify(z.encode(schema, await answer(query))),
+      );
+      return c.body(body, 200, { ...JSON_TYPE, ...READABLE, ...FRESH });
+    });
+  }
+  serveLookup("/entries", readLookupQuery, (query) => api.lookup(query), lookupPageJson);
+  serveLookup("/private/crowd", readCrowdQuery, api.crowd?.bind(api), crowdReplyJson);
+  serveLookup("/private/entries", readPrefixQuery, api.lookupPrefix?.bind(api), prefixPageJson);
 
   app.get("/checkpoint", async (c) =>
     c.body(await capacity.download("checkpoint", node(c).outgoing, () => api.checkpoint()), 200, NOTE),

@@ -14,7 +14,8 @@ import { clearBatch } from "./clearance.ts";
 import { createClockGuard } from "./clock-guard.ts";
 import { startCosigning } from "./cosigning.ts";
 import { claimStore, describeLog, requireWhole } from "./log-setup.ts";
-import { createBucketProver, readPage } from "./lookup.ts";
+import { createIndexReader, readBucketPage } from "./lookup.ts";
+import { proveCrowd, readPrefixPage } from "./private-lookup.ts";
 import { createQuota, DEFAULT_QUOTA } from "./quota.ts";
 import { batchTooLarge, logBusy, tryLater } from "./refusals.ts";
 import { type Outcome, openSequencer } from "./sequencer.ts";
@@ -60,7 +61,7 @@ export interface LogStatus {
   witnesses: WitnessProgress[];
 }
 
-export interface Log extends LogApi {
+export interface Log extends Required<LogApi> {
   /** Its identity: its canonical URL. */
   url: string;
   status(): Promise<LogStatus>;
@@ -104,7 +105,7 @@ async function startLog(options: LogOptions): Promise<Log> {
   const head = createWitnessedHead(log, store, stopped);
   const signer = await openCheckpointSigner(key, store);
   const sequencer = await openSequencer({ store, bits, clock });
-  const proveBucket = createBucketProver(store, bits);
+  const readIndex = createIndexReader(store, bits);
   const readProofHashes = shareReads(store.readHashes);
   await head.read();
   const cosigning = startCosigning({
@@ -153,6 +154,15 @@ async function startLog(options: LogOptions): Promise<Log> {
     throw tryLater("quorum-unavailable", "no quorum has witnessed this log yet");
   }
 
+  /** @param size That of a later page, which has its checkpoint already. */
+  async function checkpointFor(size?: number): Promise<Witnessed> {
+    const checkpoint = await witnessed();
+    if (size === undefined) return head.preferAudited(checkpoint);
+    if (size <= checkpoint.size) return checkpoint;
+    const message = `size ${size} is past the ${checkpoint.size} leaves that are witnessed`;
+    throw new LogRefusal({ status: 400, code: "size-unwitnessed", message });
+  }
+
   function requireOpen(isOpen = !stopped.aborted): void {
     if (!isOpen) throw tryLater("log-stopping", "the log is stopping");
   }
@@ -187,17 +197,18 @@ async function startLog(options: LogOptions): Promise<Log> {
       }
     },
     async lookup({ reference, from = 0, size }) {
-      const bucket = bucketOf(reference, bits);
-      const checkpoint = await witnessed();
-      if (size === undefined) {
-        const proven = await proveBucket(bucket, await head.preferAudited(checkpoint));
-        return readPage(store, { reference, bucket, from, size: proven.size, head: proven.head });
-      }
-      if (size <= checkpoint.size) return readPage(store, { reference, bucket, from, size });
-      const message = `size ${size} is past the ${checkpoint.size} leaves that are witnessed`;
-      throw new LogRefusal({ status: 400, code: "size-unwitnessed", message });
+      const query = { reference, bucket: bucketOf(reference, bits), from };
+      const checkpoint = await checkpointFor(size);
+      if (size !== undefined) return readBucketPage(store, { ...query, size });
+      const proven = await readIndex(checkpoint, (tree, indexHead, size) => ({
+        size,
+        head: { ...indexHead, bucket: tree.prove(query.bucket) },
+      }));
+      return readBucketPage(store, { ...query, ...proven });
     },
-    checkpoint: async () => (await head.preferAudited(await witnessed())).note,
+    crowd: async (query) => proveCrowd(store, readIndex, await checkpointFor(), query),
+    lookupPrefix: async (query) => readPrefixPage(store, readIndex, await checkpointFor(query.size), query),
+    checkpoint: async () => (await checkpointFor()).note,
     async checkpointCovering(index) {
       requireOpen();
       return (await store.readKept(index))?.note;

@@ -1,8 +1,14 @@
 import type { HonoRequest } from "hono";
-import { LogRefusal, type LookupQuery } from "../src/client/log-api.ts";
+import {
+  type CrowdQuery,
+  LogRefusal,
+  type LookupQuery,
+  type PageRange,
+  type PrefixQuery,
+} from "../src/client/log-api.ts";
 import { fromText } from "../src/crypto/bytes.ts";
 import { expected } from "../src/error.ts";
-import { MAX_BATCH_BYTES, MAX_BATCH_ENVELOPES, MAX_ENVELOPE_BYTES } from "../src/limits.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_ENVELOPES, MAX_ENVELOPE_BYTES, MAX_HIDE_AMONG } from "../src/limits.ts";
 import { splitCborSequence } from "../src/receipt/cbor.ts";
 import { parseDecimal } from "../src/tlog/checkpoint.ts";
 import type { ReadBody } from "./capacity.ts";
@@ -60,9 +66,29 @@ export async function readBatch(request: HonoRequest, readBody: ReadBody): Promi
 export function readLookupQuery(request: HonoRequest): LookupQuery {
   const reference = fromText(request.query("sello_token_ref")?.toLowerCase() ?? "", "hex");
   if (reference?.length !== 32) throw malformed("sello_token_ref must be 64 hex digits");
+  return { reference, ...readRange(request) };
+}
+
+export function readPrefixQuery(request: HonoRequest): PrefixQuery {
+  return { prefix: readPrefix(request), ...readRange(request) };
+}
+
+export function readCrowdQuery(request: HonoRequest): CrowdQuery {
+  const among = readCount(request, "among");
+  if (among < 1 || among > MAX_HIDE_AMONG) throw malformed(`among must be from 1 to ${MAX_HIDE_AMONG}`);
+  return { prefix: readPrefix(request), among };
+}
+
+function readPrefix(request: HonoRequest): string {
+  const prefix = request.query("prefix");
+  if (prefix !== undefined && /^[01]*$/.test(prefix)) return prefix;
+  throw malformed('prefix must be given as bits, such as "0110", or be empty');
+}
+
+function readRange(request: HonoRequest): PageRange {
   const optional = (name: string): number | undefined =>
     request.query(name) === undefined ? undefined : readCount(request, name);
-  return { reference, from: optional("from"), size: optional("size") };
+  return { from: optional("from"), size: optional("size") };
 }
 
 export function readCount(request: HonoRequest, name: string): number {

@@ -44,6 +44,11 @@ export function define(command: Command): void {
       ),
     )
     .action(async (named: Place[], flags: Options) => {
+      if (flags.private !== undefined) {
+        const message =
+          "evidence cannot be made with --private: it asks the log for each receipt's proof, which shows whose they are; leave the option out to accept that";
+        throw new SelloError("usage", message);
+      }
       const isFiltered = filters.some((option) => option.attributeName() in flags);
       if (named.length > 0 === (isFiltered || Boolean(flags.all))) {
         const message =

@@ -27,6 +27,7 @@ export function define(command: Command): void {
       examples(
         "sello reconstruct --token-file agent.jwt",
         "sello reconstruct --token-file billing=tokens/billing --since 7d --csv",
+        "sello reconstruct --token-file agent.jwt --private 200",
         "sello reconstruct --scan --follow",
       ),
     )

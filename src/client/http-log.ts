@@ -1,11 +1,19 @@
+import type { z } from "zod";
 import { joinBytes, toHex } from "../crypto/bytes.ts";
 import { expected } from "../error.ts";
 import { hasErrorCode } from "../io/files.ts";
 import { type BoundedRequest, type Reply, request } from "../io/request.ts";
 import { MAX_BATCH_BYTES, MAX_LOOKUP_PAGE_BYTES, MAX_NOTE_BYTES } from "../limits.ts";
 import { maxTileBytes, tilePath } from "../tlog/tile.ts";
-import { type LogApi, LogRefusal } from "./log-api.ts";
-import { appendReplyJson, decodeReply, lookupPageJson, problemJson } from "./wire.ts";
+import { type LogApi, LogRefusal, type PageRange, privateUnsupported } from "./log-api.ts";
+import {
+  appendReplyJson,
+  crowdReplyJson,
+  decodeReply,
+  lookupPageJson,
+  prefixPageJson,
+  problemJson,
+} from "./wire.ts";
 
 /** Room for an error page in place of a small tile. */
 const MAX_PROBLEM_BYTES = 64 * 1024;
@@ -26,6 +34,12 @@ export function httpLog({ endpoint }: { endpoint: string }): LogApi {
   }
   const note = async (path: string): Promise<string> =>
     new TextDecoder().decode(await ask(path, { maxBytes: MAX_NOTE_BYTES }));
+  const json = async <T>(schema: z.ZodType<T>, path: string): Promise<T> =>
+    decodeReply(schema, await ask(path, { maxBytes: MAX_LOOKUP_PAGE_BYTES }), endpoint);
+  function unsupported(thrown: unknown): never {
+    absent(thrown);
+    throw privateUnsupported(endpoint);
+  }
 
   return {
     checkpoint: () => note("checkpoint"),
@@ -37,17 +51,17 @@ export function httpLog({ endpoint }: { endpoint: string }): LogApi {
       const init = { method: "POST", headers, body: joinBytes(envelopes), maxBytes: MAX_BATCH_BYTES, signal };
       return decodeReply(appendReplyJson, await ask("entries/batch", init), endpoint);
     },
-    async lookup({ reference, from, size }) {
-      const query = new URLSearchParams({ sello_token_ref: toHex(reference) });
-      if (from) query.set("from", String(from));
-      if (size) query.set("size", String(size));
-      return decodeReply(
-        lookupPageJson,
-        await ask(`entries?${query}`, { maxBytes: MAX_LOOKUP_PAGE_BYTES }),
-        endpoint,
-      );
-    },
+    lookup: ({ reference, ...range }) =>
+      json(lookupPageJson, `entries?sello_token_ref=${toHex(reference)}${rangeQuery(range)}`),
+    crowd: ({ prefix, among }) =>
+      json(crowdReplyJson, `private/crowd?prefix=${prefix}&among=${among}`).catch(unsupported),
+    lookupPrefix: ({ prefix, ...range }) =>
+      json(prefixPageJson, `private/entries?prefix=${prefix}${rangeQuery(range)}`).catch(unsupported),
   };
+}
+
+function rangeQuery({ from, size }: PageRange): string {
+  return (from ? `&from=${from}` : "") + (size ? `&size=${size}` : "");
 }
 
 function absent(thrown: unknown): undefined {

@@ -21,6 +21,9 @@ export interface LogApi extends TileSource {
   lookup(query: LookupQuery): Promise<LookupPage>;
   /** The earliest kept checkpoint that holds the leaf, or undefined if there is none. */
   checkpointCovering(index: number): Promise<string | undefined>;
+  /** With `lookupPrefix`, the private lookup. A log may lack both. */
+  crowd?(query: CrowdQuery): Promise<CrowdReply>;
+  lookupPrefix?(query: PrefixQuery): Promise<LookupPage<PrefixHead>>;
 }
 
 /** How to reach a trusted log. The default is `httpLog`. */
@@ -59,20 +62,28 @@ export class LogRefusal extends SelloError implements Refusal {
   }
 }
 
-export interface LookupQuery {
-  reference: Uint8Array;
+export interface PageRange {
   /** Leave out the leaves before this index. */
   from?: number;
   /** On a later page: the size of the first page's checkpoint. */
   size?: number;
 }
 
-export interface LookupPage {
+export interface LookupQuery extends PageRange {
+  reference: Uint8Array;
+}
+
+export interface PrefixQuery extends PageRange {
+  /** The first bits of a reference, in "0" and "1". */
+  prefix: string;
+}
+
+export interface LookupPage<Head = LookupHead> {
   /** Present unless the query gave a `size`. */
-  head?: LookupHead;
-  /** A run of the reference's bucket, in log order, other references included. */
+  head?: Head;
+  /** A run of the reference's bucket, other references included, or of the prefix's buckets. In log order. */
   records: BucketRecord[];
-  /** The leaves of the records that have the reference. */
+  /** The leaves of the records that have the reference or the prefix. */
   entries: { index: number; leaf: Uint8Array }[];
   /**
    * One inclusion proof for the entries and, with a head, the index leaf. It names the hashes
@@ -83,10 +94,40 @@ export interface LookupPage {
   next?: number;
 }
 
-export interface LookupHead {
+export interface IndexHead {
   /** The newest witnessed checkpoint. */
   checkpoint: string;
   /** Its last leaf. */
   indexLeaf: Uint8Array;
+}
+
+export interface LookupHead extends IndexHead {
   bucket: BucketProof;
+}
+
+export interface PrefixHead extends IndexHead {
+  /** The prefix's node of the index tree, with its audit path. */
+  node: { hash: Uint8Array; path: Uint8Array[] };
+}
+
+/** Asks for proof that each half of a prefix holds this many references. */
+export interface CrowdQuery {
+  prefix: string;
+  among: number;
+}
+
+export interface CrowdReply extends IndexHead {
+  /** The audit path of the index leaf. */
+  path: Uint8Array[];
+  /** Some that are not empty, in order. Each has all of its records, or none and then counts as one reference. */
+  buckets: { bucket: number; chain: Uint8Array; records: BucketRecord[] }[];
+  /** One proof for their chains, in the index tree. */
+  hashes: Uint8Array[];
+}
+
+export function privateUnsupported(log: string): SelloError {
+  return new SelloError(
+    "private-unsupported",
+    `${log} does not answer private lookups, and was sent no reference; ask its operator to upgrade it, or read it with --scan and no token`,
+  );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { concat, fromText, joinBytes, readU64, splitBytes, toText, u64 } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
 import { HASH_BYTES } from "../tlog/merkle.ts";
-import type { AppendReply, LookupPage } from "./log-api.ts";
+import type { AppendReply, CrowdReply, LookupPage, PrefixHead } from "./log-api.ts";
 
 // The JSON of the log's replies. Each schema is written once, for the log to encode and the client to decode.
 
@@ -58,14 +58,29 @@ export const appendReplyJson: z.ZodType<AppendReply> = z.object({
   proof: z.object({ checkpoint: z.string(), hashes }).nullable(),
 });
 
-export const lookupPageJson: z.ZodType<LookupPage> = z.object({
-  head: z
-    .object({ checkpoint: z.string(), indexLeaf: bytes, bucket: z.object({ chain: bytes, path: hashes }) })
-    .optional(),
+const indexHead = { checkpoint: z.string(), indexLeaf: bytes };
+const page = {
   records,
   entries: z.array(z.object({ index: count, leaf: bytes })),
   proof: z.object({ leaves: indexedHashes, hashes }),
   next: count.optional(),
+};
+
+export const lookupPageJson: z.ZodType<LookupPage> = z.object({
+  head: z.object({ ...indexHead, bucket: z.object({ chain: bytes, path: hashes }) }).optional(),
+  ...page,
+});
+
+export const prefixPageJson: z.ZodType<LookupPage<PrefixHead>> = z.object({
+  head: z.object({ ...indexHead, node: z.object({ hash: bytes, path: hashes }) }).optional(),
+  ...page,
+});
+
+export const crowdReplyJson: z.ZodType<CrowdReply> = z.object({
+  ...indexHead,
+  path: hashes,
+  buckets: z.array(z.object({ bucket: count, chain: bytes, records })),
+  hashes,
 });
 
 /** RFC 9457, with a stable code. */

@@ -2,9 +2,9 @@ import { expected } from "../error.ts";
 import { checkRevocation, type VerifiedReceipt } from "./check-receipt.ts";
 import { REVOCATION_UNCHECKED } from "./check-revocation.ts";
 import { type Inspection, isExpected } from "./inspect.ts";
-import { type ProvenUnder, witnessCheck } from "./revocation.ts";
+import { type ProvenUnder, type WitnessCheck, witnessCheck } from "./revocation.ts";
 import { Tally } from "./tally.ts";
-import type { LogSource, Run, Visit } from "./visit.ts";
+import { isDiscreet, type LogSource, type Run, type Visit } from "./visit.ts";
 
 /** Has the last word on each of one log's entries, in the light of today's revocations. */
 export class Judge {
@@ -58,17 +58,23 @@ export class Judge {
         else this.tally.receipts.set(index, receipt);
       }
     }
-    if (revoked.length > 0) await this.#askWitnesses(revoked, visit);
+    if (isDiscreet(this.#run)) for (const item of revoked) this.#undecided.set(item[0].index, item);
+    else if (revoked.length > 0) await this.#askWitnesses(revoked, visit);
     return junk;
   }
 
-  /** Asks again about what an earlier visit had to leave out. */
-  reconsider(visit: Visit): Promise<void> | undefined {
-    return this.#undecided.size > 0 ? this.#askWitnesses([...this.#undecided.values()], visit) : undefined;
+  /** Asks again about what an earlier visit had to leave out, or what a discreet one put off. */
+  reconsider(visit: Visit, check?: WitnessCheck): Promise<void> | undefined {
+    return this.#undecided.size > 0
+      ? this.#askWitnesses([...this.#undecided.values()], visit, check)
+      : undefined;
   }
 
-  async #askWitnesses(receipts: readonly [VerifiedReceipt, ProvenUnder][], visit: Visit): Promise<void> {
-    const check = witnessCheck(this.#source, visit, this.#run.memory);
+  async #askWitnesses(
+    receipts: readonly [VerifiedReceipt, ProvenUnder][],
+    visit: Visit,
+    check: WitnessCheck = witnessCheck(this.#source, visit, this.#run.memory),
+  ): Promise<void> {
     for (const [receipt, under] of receipts) {
       const { log, index, kid } = receipt;
       this.#undecided.delete(index);

@@ -12,6 +12,8 @@ export interface Shelf {
   hold(batch: Uint8Array, junk: readonly PlacedLeaf[]): void;
   /** Lets go of what is held. */
   drop(): void;
+  /** Lets go of what is held, and takes no more. */
+  seal(): void;
   /** Sets the state that the next save writes with the held batches. False if the shelf takes no more. */
   stage(state: Uint8Array): boolean;
 }

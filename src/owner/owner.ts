@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { toText } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
 import type { Registry } from "../identity/registry.ts";
+import { MAX_HIDE_AMONG } from "../limits.ts";
 import { type Update, updateOf } from "./news.ts";
 import type { Report } from "./report.ts";
 import {
@@ -64,7 +65,7 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
   }
 
   function openTrail(
-    { services, scan = false }: Query,
+    { services, scan = false, hideAmong }: Query,
     subjects: Subjects,
     registry: Registry,
     signal?: AbortSignal,
@@ -78,8 +79,23 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
         "service-unknown",
         `no service in the registry is called ${JSON.stringify(unknown)}`,
       );
+    if (
+      hideAmong !== undefined &&
+      !(Number.isInteger(hideAmong) && hideAmong >= 2 && hideAmong <= MAX_HIDE_AMONG)
+    )
+      throw new SelloError("usage", `hideAmong must be a whole number from 2 to ${MAX_HIDE_AMONG}`);
     const { agents } = subjects;
-    return new Trail(sources, subjects, { agents, scan, services, registry, ownerKeys, memory, now, signal });
+    return new Trail(sources, subjects, {
+      agents,
+      scan,
+      hideAmong,
+      services,
+      registry,
+      ownerKeys,
+      memory,
+      now,
+      signal,
+    });
   }
 
   async function reconstruct(query: Query): Promise<Report> {

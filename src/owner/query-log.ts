@@ -2,14 +2,16 @@ import { expected } from "../error.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
 import type { TrustedLog } from "../tlog/policy.ts";
 import { quorumsIntersect } from "../tlog/quorum.ts";
+import { Horizons } from "./horizons.ts";
 import type { Inspector } from "./inspector.ts";
 import { Judge } from "./judge.ts";
 import { Lookups } from "./lookups.ts";
 import type { Shelf } from "./memory.ts";
+import { PrivateLookups } from "./private-lookups.ts";
 import type { Completeness, Finding, LogReport } from "./report.ts";
 import { Scan } from "./scan.ts";
 import type { Tally } from "./tally.ts";
-import { type LogSource, type Run, Visit } from "./visit.ts";
+import { isDiscreet, type LogSource, type Run, Visit } from "./visit.ts";
 
 export type { LogSource };
 
@@ -24,7 +26,8 @@ export class LogQuery {
   readonly #source: LogSource;
   readonly #run: Run;
   readonly #judge: Judge;
-  readonly #lookups: Lookups;
+  readonly #lookups: Lookups | PrivateLookups;
+  readonly #horizons: Horizons | undefined;
   #hasRecalled = false;
 
   /** It reads the shelves before any visit recalls the checkpoint, which therefore covers all that they hold. */
@@ -32,7 +35,11 @@ export class LogQuery {
     this.#source = source;
     this.#run = run;
     this.#judge = new Judge(source, run);
-    this.#lookups = new Lookups(source, run, this.#judge);
+    this.#lookups =
+      run.hideAmong !== undefined && run.agents.size > 0
+        ? new PrivateLookups(source, run, this.#judge, run.hideAmong)
+        : new Lookups(source, run, this.#judge);
+    this.#horizons = isDiscreet(run) ? new Horizons(source, run.memory) : undefined;
     this.scan = run.scan ? new Scan(source, run, this.#judge) : undefined;
   }
 
@@ -43,21 +50,31 @@ export class LogQuery {
   async read(inspector: Inspector, onProgress?: (done: number, total: number) => void): Promise<LogAnswer> {
     const { scan } = this;
     const visit = new Visit(this.#source, this.#run, inspector);
-    const needsNewest = scan !== undefined || this.#lookups.hasProgress;
+    const lookups = this.#lookups;
+    const [plain, hidden] = lookups instanceof Lookups ? [lookups] : [undefined, lookups];
+    const needsNewest = scan !== undefined || !plain || plain.hasProgress;
     const newest = needsNewest ? await visit.newestCheckpoint() : undefined;
-    if (this.#hasRecalled) await this.#judge.reconsider(visit);
-    else if (needsNewest) {
-      await this.#lookups.recall(visit);
+    if (!this.#hasRecalled) {
+      await plain?.recall(visit);
       await scan?.recall(visit);
-    }
+    } else if (!this.#horizons) await this.#judge.reconsider(visit);
     this.#hasRecalled = true;
 
     const settle = (): Promise<boolean> => this.#settle(visit);
-    if (newest || !needsNewest)
-      await this.#lookups.read(visit, newest, settle, scan ? undefined : onProgress);
+    const onLookup = scan ? undefined : onProgress;
+    if (newest) await lookups.read(visit, newest, settle, onLookup);
+    else if (!needsNewest) await plain?.read(visit, undefined, settle, onLookup);
     if (newest && scan) visit.rely(newest);
     const isOneHistory = await settle();
     if (isOneHistory && newest && scan) this.#save(visit, await scan.read(visit, newest, onProgress));
+    if (this.#horizons) {
+      const revoked = [...this.#run.registry.revoked].filter(([kid]) => scan || hidden?.hasMet(kid));
+      const times = revoked.map(([, time]) => time);
+      const check = await this.#horizons.survey(times, visit, isOneHistory);
+      await hidden?.open(visit);
+      await this.#judge.reconsider(visit, check);
+      this.#save(visit, []);
+    }
     return { report: this.#reportOf(visit), findings: visit.findings.list() };
   }
 
@@ -91,6 +108,7 @@ export class LogQuery {
     const checkpoints = [...served];
     if (checkpoints.length === 0) return uncheckedLog(log.url);
     const oldest = checkpoints.reduce((a, b) => (b.asOf < a.asOf ? b : a));
+    const hiddenAmong = this.#lookups instanceof PrivateLookups ? this.#lookups.hiddenAmong : undefined;
     const isIndexSound = this.scan !== undefined || checkpoints.every(({ audited }) => audited);
     return {
       url: log.url,
@@ -98,6 +116,7 @@ export class LogQuery {
       asOf: formatTimestamp(Math.min(oldest.asOf, this.#run.now())),
       size: oldest.size,
       witnesses: oldest.cosigners,
+      ...(hiddenAmong !== undefined && { hiddenAmong }),
     };
   }
 }

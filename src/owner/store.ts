@@ -18,8 +18,6 @@ type ShelfKey = [log: string, name: string];
 interface StoredShelf extends Shelf {
   /** Within a transaction. */
   write(): void;
-  /** Takes no more. */
-  seal(): void;
 }
 
 /** An owner's memory on disk. Several runs may share it. It holds no token, private key or plaintext. */
@@ -122,7 +120,7 @@ export async function openOwnerStore(folder: string): Promise<OwnerMemory> {
           for (const { size, note } of notes) vouching.putSync([logKey(log), size], note);
         });
       } catch (thrown) {
-        for (const shelf of changed) (shelf as StoredShelf).seal();
+        for (const shelf of changed) shelf.seal();
         throw thrown;
       }
     },

@@ -22,9 +22,16 @@ export interface Run extends InspectionKeys {
   /** The known references, in hex. */
   agents: ReadonlyMap<string, unknown>;
   scan: boolean;
+  /** Set for private lookups. */
+  hideAmong?: number;
   memory: OwnerMemory;
   now(): number;
   signal?: AbortSignal;
+}
+
+/** Whether no request may show which entries are the owner's. A plain lookup shows that anyway. */
+export function isDiscreet({ hideAmong, agents }: Run): boolean {
+  return hideAmong !== undefined || agents.size === 0;
 }
 
 /** One round of questions to one log, and what was wrong with its answers. */

@@ -1,4 +1,5 @@
-import { HASH_BYTES, hashLeaf, hashNode } from "./merkle.ts";
+import { equalBytes } from "../crypto/bytes.ts";
+import { HASH_BYTES, hashLeaf, hashNode, type NodeId } from "./merkle.ts";
 import {
   type BucketProof,
   type BucketRecord,
@@ -16,6 +17,8 @@ export class IndexTree {
   readonly #chains: Uint8Array;
   /** Heap order: the root is node 1, and bucket b is node 2^bits + b. */
   readonly #nodes: Uint8Array;
+  /** By level, the hash of a node that has no receipt under it. */
+  readonly #empty: Uint8Array[] = [];
   /** Buckets whose paths await hashing, so that a batch hashes each node once. */
   readonly #changed = new Set<number>();
 
@@ -27,6 +30,7 @@ export class IndexTree {
     let empty = hashLeaf(EMPTY_CHAIN);
     for (let first = this.#buckets; first >= 1; first /= 2) {
       for (let node = first; node < 2 * first; node++) this.#nodes.set(empty, node * HASH_BYTES);
+      this.#empty.push(empty);
       empty = hashNode(empty, empty);
     }
   }
@@ -63,6 +67,25 @@ export class IndexTree {
     const path: Uint8Array[] = [];
     for (let node = this.#buckets + bucket; node > 1; node >>= 1) path.push(hashAt(this.#nodes, node ^ 1));
     return { chain: this.chain(bucket), path };
+  }
+
+  hashOf({ level, index }: NodeId): Uint8Array {
+    this.#rehash();
+    return hashAt(this.#nodes, (this.#buckets >> level) + index);
+  }
+
+  /** The first buckets under a node that are not empty, in order. */
+  occupied(node: NodeId, limit: number): number[] {
+    this.#rehash();
+    const found: number[] = [];
+    const visit = (level: number, index: number): void => {
+      const hash = copyHash(this.#nodes, (this.#buckets >> level) + index, LEFT);
+      if (found.length === limit || equalBytes(hash, this.#empty[level] as Uint8Array)) return;
+      if (level === 0) found.push(index);
+      else for (const child of [2 * index, 2 * index + 1]) visit(level - 1, child);
+    };
+    visit(node.level, node.index);
+    return found;
   }
 
   #rehash(): void {

@@ -1,4 +1,4 @@
-import { u64 } from "../crypto/bytes.ts";
+import { toHex, u64 } from "../crypto/bytes.ts";
 import { sha256 } from "../crypto/primitives.ts";
 import { HASH_BYTES, hashLeaf, verifyInclusion } from "./merkle.ts";
 
@@ -41,4 +41,8 @@ export function verifyBucket(
     { size: 2 ** index.bits, root: index.root },
     path,
   );
+}
+
+export function countReferences(records: readonly BucketRecord[]): number {
+  return new Set(records.map(({ reference }) => toHex(reference))).size;
 }

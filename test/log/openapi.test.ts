@@ -75,6 +75,8 @@ test("the log gives each answer that the OpenAPI file lists, in the form that it
   };
   const read = async () => {
     await check("lookup", lookup);
+    await check("crowd", "private/crowd?prefix=&among=2");
+    await check("lookupPrefix", "private/entries?prefix=");
     await check("checkpoint", "checkpoint");
     await check("checkpointCovering", "checkpoints?covering=1");
   };
@@ -87,6 +89,8 @@ test("the log gives each answer that the OpenAPI file lists, in the form that it
   await read();
   await check("lookup", `${lookup}&from=2&size=5`);
   await check("lookup", "entries");
+  await check("crowd", "private/crowd?prefix=0");
+  await check("lookupPrefix", "private/entries?prefix=2");
   await check("checkpointCovering", "checkpoints");
   for (const path of ["tile/0/000.p/5", "tile/0/000"]) await check("tile", path);
   for (const bad of [
