@@ -1,5 +1,6 @@
 import { counted, printable } from "../src/display.ts";
-import type { AgentEvent, LogReport, Report } from "../src/owner/report.ts";
+import { groupBy } from "../src/owner/group-by.ts";
+import type { AgentEvent, AnchorReport, LogReport, Report } from "../src/owner/report.ts";
 import { OUTCOMES } from "../src/receipt/own-fields.ts";
 import { padded, widthOf, wrapped } from "./columns.ts";
 
@@ -96,6 +97,7 @@ function notesOf({ outcome, count, flags, timestamp, integratedTime }: AgentEven
 }
 
 function roughly(ms: number): string {
+  if (ms < 120_000) return `${Math.round(ms / 1000)} s`;
   const minutes = Math.round(ms / 60_000);
   if (minutes < 120) return `${minutes} min`;
   return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h` : `${Math.round(minutes / (24 * 60))} days`;
@@ -120,7 +122,10 @@ export function problemLines(
   ];
 }
 
-export function closingLines({ events, others, logs, verdict }: Report, screen: Screen): string[] {
+export function closingLines(
+  { events, others, heartbeats = [], logs, verdict }: Report,
+  screen: Screen,
+): string[] {
   const calls = events.reduce((sum, { count }) => sum + count, 0);
   const sameSecond = events.reduce(
     (sum, { count, flags }) => sum + (flags.includes("same-second") ? count : 0),
@@ -133,6 +138,7 @@ export function closingLines({ events, others, logs, verdict }: Report, screen: 
   );
   return [
     ...section("Set aside", apart, screen),
+    ...section("Heartbeats", groupBy(heartbeats, ({ service }) => service).map(describeAnchor), screen),
     ...section("Logs", logs.map(describeLog), screen),
     "",
     ...wrapped(`${counted(calls, "call")}${activity}. ${words}`, screen.columns, "").map((line) =>
@@ -141,7 +147,22 @@ export function closingLines({ events, others, logs, verdict }: Report, screen: 
   ];
 }
 
-function describeLog({ url, completeness, asOf, witnesses }: LogReport): string {
+/** One anchor, over all of the owner's tokens. */
+function describeAnchor(reports: readonly AnchorReport[]): string {
+  const sum = (part: "count" | "delayed"): number => reports.reduce((total, each) => total + each[part], 0);
+  const last = reports.reduce((latest, each) => (each.last && each.last > latest ? each.last : latest), "");
+  const delay = reports.reduce((longest, each) => Math.max(longest, each.longestDelayMs), 0);
+  return [
+    `${reports[0]?.service}: ${counted(sum("count"), "heartbeat")} for ${counted(reports.length, "token")}`,
+    last && `, the last at ${toSeconds(last)}`,
+    delay > 0 && `; ${sum("delayed").toLocaleString("en")} reached a log late, by up to ${roughly(delay)}`,
+    reports.some(({ named }) => !named) && "; on its own word, as no token that you gave names it for them",
+  ]
+    .filter(Boolean)
+    .join("");
+}
+
+export function describeLog({ url, completeness, asOf, witnesses }: LogReport): string {
   return `${url}: completeness ${completeness}${asOf ? `, as of ${toSeconds(asOf)} (witnessed by ${witnesses.join(", ")})` : ""}`;
 }
 

@@ -10,6 +10,7 @@ export { issueToken } from "./identity/token.ts";
 export { readTokenList } from "./identity/token-file.ts";
 export * from "./owner/index.ts";
 export { hashAction } from "./receipt/action-hash.ts";
+export { tellAnchor } from "./service/anchor/tell.ts";
 export type * from "./service/notary.ts";
 export { openNotary } from "./service/open-notary.ts";
 export type { NotaryOptions } from "./service/options.ts";

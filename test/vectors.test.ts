@@ -1,15 +1,21 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { countCrowd } from "../src/client/crowd.ts";
 import type { LogApi } from "../src/client/log-api.ts";
 import { lookUp } from "../src/client/lookup.ts";
-import { decodeReply, lookupPageJson } from "../src/client/wire.ts";
+import { lookUpPrefix } from "../src/client/prefix-lookup.ts";
+import { crowdReplyJson, decodeReply, lookupPageJson, prefixPageJson } from "../src/client/wire.ts";
 import { utf8 } from "../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../src/crypto/hpke.ts";
 import { expected as expectedError } from "../src/error.ts";
+import { heartbeatsClaim } from "../src/identity/heartbeat-claim.ts";
 import { mergeRegistries, resolveSigner, verifyRegistry } from "../src/identity/registry.ts";
 import { logsClaim, ownerKeyClaim, parseToken, tokenReferences } from "../src/identity/token.ts";
 import { createTokenVerifier } from "../src/identity/token-verifier.ts";
+import { attestationOf } from "../src/owner/check-receipt.ts";
+import { heartbeatOf } from "../src/owner/heartbeats.ts";
+import { silencesOf } from "../src/owner/silences.ts";
 import { canonicalJson, hashAction } from "../src/receipt/action-hash.ts";
 import { agentIdentifier } from "../src/receipt/body.ts";
 import { parseEnvelope } from "../src/receipt/envelope.ts";
@@ -107,24 +113,35 @@ const OPERATIONS = {
     };
   },
   async lookups({ policy, reference, replies }) {
-    const answers = replies.values();
-    const lookup = async () =>
-      decodeReply(lookupPageJson, utf8(JSON.stringify(answers.next().value)), "the log");
-    const { pages, faults } = await lookUp(
-      { lookup } as unknown as LogApi,
-      parsePolicy(policy).logs[0],
-      unhex(reference),
-    );
-    const entries = { included: [] as number[], unproven: [] as number[] };
-    for await (const page of pages)
-      for (const { index, included } of page) entries[included ? "included" : "unproven"].push(index);
-    return { ...entries, faults: [...faults.keys()] };
+    const api = { lookup: replying(lookupPageJson, replies) } as unknown as LogApi;
+    return outcomeOf(await lookUp(api, parsePolicy(policy).logs[0], unhex(reference)));
+  },
+  async "private-lookups"({ policy, prefix, replies }) {
+    const api = { lookupPrefix: replying(prefixPageJson, replies) } as unknown as LogApi;
+    return outcomeOf(await lookUpPrefix(api, parsePolicy(policy).logs[0], prefix));
+  },
+  async "private-crowds"({ policy, prefix, reply }) {
+    const api = { crowd: replying(crowdReplyJson, [reply]) } as unknown as LogApi;
+    const { halves } = await countCrowd(api, parsePolicy(policy).logs[0], { prefix, among: 2 });
+    return { halves };
   },
   forks({ fork, logKey }) {
     const { smaller, larger } = verifyFork(fork, parseVkey(logKey));
     return { sizes: [smaller.size, larger.size] };
   },
 };
+
+function replying(schema, replies: object[]) {
+  const answers = replies.values();
+  return async () => decodeReply(schema, utf8(JSON.stringify(answers.next().value)), "the log");
+}
+
+async function outcomeOf({ pages, faults }) {
+  const entries = { included: [] as number[], unproven: [] as number[] };
+  for await (const page of pages)
+    for (const { index, included } of page) entries[included ? "included" : "unproven"].push(index);
+  return { ...entries, faults: [...faults.keys()] };
+}
 
 test("the committed vectors are exactly what `npm run vectors` writes", () => {
   const names = readdirSync(FOLDER).filter((name) => name.endsWith(".json"));

@@ -4,6 +4,7 @@ import { Argument, type Command } from "commander";
 import { counted, printable, printableJson } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { defaultPath } from "../../src/io/directory.ts";
+import { anchorFolder } from "../../src/service/anchor/folder.ts";
 import { publishingPolicy } from "../../src/service/options.ts";
 import {
   claimOutbox,
@@ -48,7 +49,8 @@ export function define(command: Command): void {
         );
       await claimOutbox(folder);
       if (action !== "show") await publish(folder, action === "retry", options);
-      const report = await inspectOutbox(folder);
+      const anchored = await countAnchored(folder);
+      const report = { ...(await inspectOutbox(folder)), ...(anchored > 0 && { anchored }) };
       console.log(options.json ? printableJson(report) : describe(report).map(printable).join("\n"));
       if (report.refused.length + report.damaged.length > 0) process.exitCode = EXIT.foundSomething;
       else if (action !== "show" && report.logs.some(({ depth }) => depth > 0))
@@ -66,7 +68,18 @@ async function publish(folder: string, retry: boolean, options: Options): Promis
   await outbox.close();
 }
 
-function describe({ notaries, logs, refused, damaged }: OutboxReport): string[] {
+async function countAnchored(folder: string): Promise<number> {
+  const listings = [...(await anchorFolder(folder).list()).values()];
+  return listings.filter(({ isKept, until }) => isKept && until * 1000 > Date.now()).length;
+}
+
+function describe({
+  notaries,
+  logs,
+  refused,
+  damaged,
+  anchored,
+}: OutboxReport & { anchored?: number }): string[] {
   const lines = [
     ...logs.flatMap(({ url, depth, oldestAgeMs, running }) => [
       depth > 0 &&
@@ -82,6 +95,9 @@ function describe({ notaries, logs, refused, damaged }: OutboxReport): string[] 
   return [
     ...(lines.length > 0 ? lines : ["The outbox is empty."]),
     `In use by ${counted(notaries, "running service")}.`,
+    ...(anchored
+      ? [`Heartbeats are owed for ${counted(anchored, "token")}; only a running service makes them.`]
+      : []),
     ...(refused.length > 0 ? ['Mend the cause of the refusals, then run "sello outbox retry".'] : []),
   ];
 }

@@ -7,7 +7,15 @@ import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";
 import type { Notary } from "../../src/service/notary.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
 import { EXIT } from "../exit.ts";
-import { dirOption, examples, hostOption, pathOption, portOption, repeatable } from "../options.ts";
+import {
+  dirOption,
+  examples,
+  hostOption,
+  integerFrom,
+  pathOption,
+  portOption,
+  repeatable,
+} from "../options.ts";
 import { untilStopped } from "../serving.ts";
 
 interface Options {
@@ -20,6 +28,7 @@ interface Options {
   issuerPub?: string[];
   policy?: string;
   outbox?: string;
+  maxHeartbeatsPerMinute?: number;
 }
 
 const HTTP_ONLY = ["host", "port", "forwardToken"];
@@ -36,6 +45,11 @@ export function define(command: Command): void {
     .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
     .addOption(pathOption("policy", "the logs to publish to"))
     .addOption(pathOption("outbox", "the folder in which receipts wait"))
+    .option(
+      "--max-heartbeats-per-minute <count>",
+      "the most that it takes on as an anchor (default: 6000)",
+      integerFrom(0, 1_000_000),
+    )
     .addOption(dirOption())
     .addHelpText(
       "after",
@@ -45,7 +59,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (words: string[], options: Options) => {
-      const { upstream, dir, serviceKey, issuerPub, policy, outbox } = options;
+      const { upstream, dir, serviceKey, issuerPub, policy, outbox, maxHeartbeatsPerMinute } = options;
       if (words.length > 0 === (upstream !== undefined))
         throw new SelloError("usage", "name one server: either --upstream URL, or -- COMMAND");
       if (!upstream && HTTP_ONLY.some((name) => command.getOptionValueSource(name) === "cli"))
@@ -54,7 +68,7 @@ export function define(command: Command): void {
           "--host, --port and --forward-token need --upstream; a command is served on stdio",
         );
       const issuers = issuerPub?.map((keys) => ({ keys }));
-      const notary = await openNotary({ dir, serviceKey, issuers, policy, outbox });
+      const notary = await openNotary({ dir, serviceKey, issuers, policy, outbox, maxHeartbeatsPerMinute });
       await (upstream === undefined ? serveStdio(notary, words) : serveHttp(notary, upstream, options));
     });
 }

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { toHex } from "../../src/crypto/bytes.ts";
 import { printable, printableJson } from "../../src/display.ts";
 import { expected, SelloError } from "../../src/error.ts";
+import { type HeartbeatTerms, heartbeatsClaim } from "../../src/identity/heartbeat-claim.ts";
 import {
   bareToken,
   type Claims,
@@ -31,6 +32,7 @@ interface Report {
   claims: Claims;
   reference: string;
   twinReference?: string;
+  heartbeats?: HeartbeatTerms;
   signature: "valid" | "invalid" | "unchecked";
   /** Why a service could make no receipt for it. */
   problems: { code: string; message: string }[];
@@ -81,7 +83,11 @@ async function inspect(text: string, keys: string | undefined): Promise<Report> 
       problems.push(verdict);
     }
   }
-  for (const read of [ownerKeyClaim, logsClaim]) {
+  let heartbeats: HeartbeatTerms | undefined;
+  const readHeartbeats = (): void => {
+    heartbeats = heartbeatsClaim(claims);
+  };
+  for (const read of [readHeartbeats, ownerKeyClaim, logsClaim]) {
     try {
       read(claims);
     } catch (thrown) {
@@ -89,7 +95,7 @@ async function inspect(text: string, keys: string | undefined): Promise<Report> 
     }
   }
   const listed = problems.map(({ code, message }) => ({ code, message }));
-  return { header, claims, reference, twinReference, signature, problems: listed };
+  return { header, claims, reference, twinReference, heartbeats, signature, problems: listed };
 }
 
 function describe(report: Report, keys: string): string[] {
@@ -103,11 +109,17 @@ function describe(report: Report, keys: string): string[] {
     row("reference", report.reference),
     ...(report.twinReference ? [row("twin reference", report.twinReference)] : []),
     row("signature", signature),
+    ...(report.heartbeats ? [row("heartbeats", describeTerms(report.heartbeats))] : []),
     row("header", JSON.stringify(report.header)),
     "claims",
     ...Object.entries(report.claims).map(([name, value]) => row(`  ${name}`, describeClaim(name, value))),
     ...report.problems.map(({ code, message }) => row("problem", `${message} [${code}]`)),
   ];
+}
+
+function describeTerms({ anchors, interval, from, until }: HeartbeatTerms): string {
+  const each = Math.ceil((until - from) / interval).toLocaleString("en");
+  return `every ${interval} s from ${anchors.join(", ")}; ${each} each in all`;
 }
 
 function describeClaim(name: string, value: unknown): string {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
+import { SelloError } from "../../src/error.ts";
 import { readPublicKey, readSigningKey } from "../../src/identity/key-file.ts";
 import { recordToken } from "../../src/identity/record-token.ts";
 import { issueToken } from "../../src/identity/token.ts";
@@ -8,6 +9,7 @@ import { defaultPath, makePrivateFolder, PATHS } from "../../src/io/directory.ts
 import { createFile } from "../../src/io/files.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { dirOption, examples, pathOption, repeatable } from "../options.ts";
+import { tellAnchors } from "../telling.ts";
 import { parseDuration } from "../time.ts";
 
 interface Options {
@@ -20,6 +22,9 @@ interface Options {
   sub?: string;
   aud?: string[];
   expiresIn?: number;
+  anchor?: string[];
+  heartbeat?: number;
+  tell?: string[];
   out?: string;
   record?: string;
 }
@@ -34,6 +39,9 @@ export function define(command: Command): void {
     .option("--sub <name>", "the agent that will use it")
     .addOption(repeatable(new Option("--aud <identifier>", "a service that may accept it (default: any)")))
     .option("--expires-in <duration>", "its lifetime, such as 15m or 7d (default: 1h)", parseDuration)
+    .addOption(repeatable(new Option("--anchor <identifier>", "a service that must make heartbeats for it")))
+    .option("--heartbeat <duration>", "how often each anchor makes one (default: 1m)", parseDuration)
+    .addOption(repeatable(new Option("--tell <url>", "an anchor to tell of it, before it is handed out")))
     .option("--out <path>", "save it in a new private file, and do not print it")
     .option("--record <path>", 'append its reference to this file, for "sello reconstruct --token-file"')
     .addOption(dirOption())
@@ -42,17 +50,29 @@ export function define(command: Command): void {
       examples(
         "sello token issue --sub agent-7 --expires-in 8h --out agent-7.jwt",
         "sello token issue --owner-pub alice.pub.json --log https://log.example/api",
+        "sello token issue --anchor payments.example/mcp --heartbeat 30s --tell https://payments.example",
       ),
     )
     .action(async (options: Options) => {
-      const { dir, iss, sub, aud, expiresIn, out, record } = options;
+      const { dir, iss, sub, aud, expiresIn, out, record, anchor, heartbeat, tell = [] } = options;
+      if (!anchor && (heartbeat || tell.length > 0))
+        throw new SelloError(
+          "usage",
+          "--heartbeat and --tell need an --anchor, which is a service's identifier",
+        );
       const token = issueToken({
         issuerKey: await readSigningKey(options.issuerKey ?? defaultPath("issuerKey", dir), "issuer"),
         ownerKey: (await readPublicKey(options.ownerPub ?? defaultPath("ownerPub", dir), "owner")).publicKey,
         logs: options.log ?? (await policyLogs(options)),
+        heartbeats: anchor && {
+          anchors: anchor.map((name) => name.trim()),
+          interval: (heartbeat ?? 60_000) / 1000,
+        },
         lifetimeSeconds: expiresIn && Math.floor(expiresIn / 1000),
         claims: { iss, sub, aud: aud?.length === 1 ? aud[0] : aud },
       });
+      // If an anchor cannot be told, nobody gets the token. Standard output may be the token's alone.
+      await tellAnchors(tell, token, console.error);
       if (record !== undefined) await recordToken(record, token);
       if (out === undefined) return console.log(token);
       await makePrivateFolder(dirname(out));

@@ -4,6 +4,7 @@ import { utf8 } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
 import { makePrivateFolder } from "../io/directory.ts";
 import { syncFolder } from "../io/files.ts";
+import { heartbeatsClaim } from "./heartbeat-claim.ts";
 import { referencesOf } from "./references.ts";
 import { bareToken, parseToken } from "./token.ts";
 
@@ -21,7 +22,8 @@ export async function recordToken(
   token: string,
   { agent }: { agent?: string } = {},
 ): Promise<void> {
-  const lines = referencesOf(parseToken(bareToken(token)), agent).map(
+  const parsed = parseToken(bareToken(token));
+  const lines = referencesOf(parsed, agent, heartbeatsClaim(parsed.claims)).map(
     (known) => `${JSON.stringify(known)}\n`,
   );
   await makePrivateFolder(dirname(path));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expected, SelloError } from "../error.ts";
 import { readBounded } from "../io/bounded.ts";
 import { readText } from "../io/files.ts";
-import { type KnownReference, type KnownToken, parseReference } from "./references.ts";
+import { type KnownReference, type KnownToken, parseAnchored, parseReference } from "./references.ts";
 import { bareToken, parseToken } from "./token.ts";
 
 const MAX_LIST_BYTES = 256 * 1024 * 1024;
@@ -119,17 +119,22 @@ function parseWhole(token: string): string {
 
 function parseRecord(line: string): KnownReference {
   try {
-    const { reference, agent, logs = [] } = JSON.parse(line);
+    const { reference, agent, logs = [], heartbeats } = JSON.parse(line);
     if (
       ["string", "undefined"].includes(typeof agent) &&
       logs.every((url: unknown) => typeof url === "string")
     )
-      return { reference: parseReference(reference), agent, logs };
+      return {
+        reference: parseReference(reference),
+        agent,
+        logs,
+        ...(heartbeats !== undefined && { heartbeats: parseAnchored(heartbeats) }),
+      };
   } catch {
     // The parser's own message would quote the line, which may hold a token.
   }
   throw new SelloError(
     "reference-malformed",
-    'it is not a record such as {"reference": HEX, "agent": LABEL, "logs": [URL]}',
+    'it is not a record such as {"reference": HEX, "agent": LABEL, "logs": [URL]}, or its "heartbeats" are not as they were recorded',
   );
 }

@@ -4,6 +4,7 @@ import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { MAX_RECIPIENTS, MAX_TOKEN_BYTES } from "../limits.ts";
 import { requireCanonicalLogUrl } from "../receipt/log-url.ts";
+import { heartbeatsClaim } from "./heartbeat-claim.ts";
 
 const P256_ORDER = 0xffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551n;
 
@@ -102,6 +103,8 @@ export interface TokenRequest {
   /** Further X25519 public keys that can read every receipt, such as a regulator's. */
   recipients?: readonly Uint8Array[];
   logs?: readonly string[];
+  /** The services that must make a heartbeat every `interval` seconds while the token lasts. */
+  heartbeats?: { anchors: readonly string[]; interval: number };
   /** An hour by default. */
   lifetimeSeconds?: number;
   /** Such as `iss`, `sub` and `aud`. */
@@ -119,6 +122,7 @@ export function issueToken({
   ownerKey,
   recipients = [],
   logs = [],
+  heartbeats,
   lifetimeSeconds = 3600,
   claims,
 }: TokenRequest): string {
@@ -135,12 +139,15 @@ export function issueToken({
       owner_hpke_pk: toText(ownerKey, "base64url"),
       ...(recipients.length > 0 && { sello_recipients }),
       ...(logs.length > 0 && { sello_logs: logs.map(requireCanonicalLogUrl) }),
+      ...(heartbeats && { sello_heartbeats: heartbeats }),
     },
   ]
     .map((part) => toText(utf8(JSON.stringify(part)), "base64url"))
     .join(".");
   // Parsing holds it to the size that services accept.
-  return parseToken(`${signed}.${toText(issuerKey.sign(utf8(signed)), "base64url")}`).text;
+  const token = parseToken(`${signed}.${toText(issuerKey.sign(utf8(signed)), "base64url")}`);
+  if (heartbeats) heartbeatsClaim(token.claims);
+  return token.text;
 }
 
 const decoder = new TextDecoder("utf-8", { fatal: true });

@@ -17,6 +17,25 @@ export interface Report {
   logs: LogReport[];
   /** If services were named: how many entries others posted. `service` is null for keys that no registry has. */
   others: { service: string | null; count: number }[];
+  /** If there are anchors: one for each anchor and token. Heartbeats are not among the events. */
+  heartbeats?: AnchorReport[];
+}
+
+export interface AnchorReport {
+  agent?: string;
+  service: string;
+  tokenReference: string;
+  /** Whether the owner's token or record names this anchor. If not, the schedule is the anchor's own word. */
+  named: boolean;
+  /** In seconds. */
+  interval: number;
+  from: string;
+  until: string;
+  count: number;
+  last: string | null;
+  /** How many reached a log over an interval after they were made, as in its outage. They are no silence. */
+  delayed: number;
+  longestDelayMs: number;
 }
 
 /** The receipts that the protocol treats as one event. */
@@ -73,8 +92,10 @@ export interface Finding {
   /** `found`: something is wrong. `unchecked`: something could not be checked. */
   severity: "found" | "unchecked";
   log?: string;
-  /** For a gap: whether the missing receipt may yet arrive. */
+  /** For a gap or a silence: whether the missing receipts may yet arrive. */
   mayBeLate?: boolean;
+  /** For a stretch without heartbeats. It is `open` if none has come since, and `until` is then as far as was checked. */
+  silence?: { service: string; tokenReference: string; from: string; until: string; open: boolean };
   /** For a fork: the file that proves it. */
   evidence?: string;
 }

@@ -1,11 +1,15 @@
-import { SelloError } from "../error.ts";
+import { toHex } from "../crypto/bytes.ts";
+import { expected, SelloError } from "../error.ts";
+import { type HeartbeatTerms, heartbeatsClaim } from "../identity/heartbeat-claim.ts";
 import {
+  type AnchoredToken,
   type KnownReference,
   type KnownToken,
+  parseAnchored,
   parseReference,
   referencesOf,
 } from "../identity/references.ts";
-import { bareToken, parseToken } from "../identity/token.ts";
+import { bareToken, type ParsedToken, parseToken, tokenReference } from "../identity/token.ts";
 import { requireCanonicalLogUrl } from "../receipt/log-url.ts";
 import type { Finding } from "./report.ts";
 
@@ -36,6 +40,8 @@ export interface Subjects {
   agents: Map<string, string | undefined>;
   /** The logs that the tokens name. */
   logs: Set<string>;
+  /** By reference: the tokens that name anchors. */
+  anchored: Map<string, AnchoredToken>;
   findings: Finding[];
 }
 
@@ -51,23 +57,32 @@ export function readSubjects(
 ): Subjects {
   if (!scan && tokens.length + references.length === 0)
     throw new SelloError("usage", "there is no token to look up; give tokens or references, or scan");
-  const subjects: Subjects = { agents: new Map(), logs: new Set(), findings: [] };
-  function add({ reference, agent, logs = [] }: KnownReference): void {
+  const subjects: Subjects = { agents: new Map(), logs: new Set(), anchored: new Map(), findings: [] };
+  function add({ reference, agent, logs = [], heartbeats }: KnownReference): void {
+    if (heartbeats) subjects.anchored.set(reference, heartbeats);
     subjects.agents.set(reference, subjects.agents.get(reference) ?? agent);
     for (const url of logs) subjects.logs.add(url);
   }
 
   for (const given of references) {
-    const { reference, agent, logs } =
+    const { reference, agent, logs, heartbeats } =
       typeof given === "string" ? ({ reference: given } as KnownReference) : given;
-    add({ reference: parseReference(reference), agent, logs: logs?.map(requireCanonicalLogUrl) });
+    add({
+      reference: parseReference(reference),
+      agent,
+      logs: logs?.map(requireCanonicalLogUrl),
+      heartbeats: heartbeats && parseAnchored(heartbeats),
+    });
   }
   const strangers: (string | undefined)[] = [];
   for (const given of tokens) {
     const token = parseToken(bareToken(typeof given === "string" ? given : given.token));
-    const own = referencesOf(token, typeof given === "string" ? undefined : given.agent);
+    const isOwn = ownerKeys.includes(token.claims.owner_hpke_pk);
+    // Heartbeats that the owner cannot open would look like a silence.
+    const terms = isOwn ? termsOf(token, subjects.findings) : undefined;
+    const own = referencesOf(token, typeof given === "string" ? undefined : given.agent, terms);
     own.forEach(add);
-    if (!ownerKeys.includes(token.claims.owner_hpke_pk)) strangers.push(own[0]?.reference.slice(0, 8));
+    if (!isOwn) strangers.push(own[0]?.reference.slice(0, 8));
   }
   if (strangers.length > 0) {
     const others = strangers.length > 1 ? ` (and ${strangers.length - 1} more)` : "";
@@ -75,4 +90,16 @@ export function readSubjects(
     subjects.findings.push({ code: "owner-key-mismatch", severity: "found", message });
   }
   return subjects;
+}
+
+/** A claim that no anchor would keep must not cost the owner the token's other receipts. */
+function termsOf({ text, claims }: ParsedToken, findings: Finding[]): HeartbeatTerms | undefined {
+  try {
+    return heartbeatsClaim(claims);
+  } catch (thrown) {
+    const { code, message } = expected(thrown);
+    const name = toHex(tokenReference(text)).slice(0, 8);
+    findings.push({ code, severity: "unchecked", message: `token ${name}: ${message}` });
+    return undefined;
+  }
 }

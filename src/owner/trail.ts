@@ -1,17 +1,23 @@
 import type { VerifiedReceipt } from "./check-receipt.ts";
 import { groupEvents } from "./events.ts";
 import { findGaps } from "./gaps.ts";
+import { groupBy } from "./group-by.ts";
+import { heartbeatOf, summaryOf, type Watch, watchesOf } from "./heartbeats.ts";
 import { createInspector } from "./inspector.ts";
 import { type LogAnswer, LogQuery, uncheckedLog } from "./query-log.ts";
 import { type AgentEvent, type Finding, type LogReport, type Report, verdictOf } from "./report.ts";
 import { scanFindings, unknownTokens } from "./scan-findings.ts";
+import { findSilences } from "./silences.ts";
 import type { Query, Subjects } from "./subjects.ts";
 import type { LogSource, Run } from "./visit.ts";
 
 /** What follows from the receipts of all logs together. */
 interface Digest {
   receipts: number;
+  /** How many of them are not heartbeats. */
+  calls: number;
   events: AgentEvent[];
+  watches: Watch[];
   strangers: Finding[];
   gaps: Finding[];
   /** The gaps were worked out as of this. */
@@ -23,12 +29,14 @@ export class Trail {
   readonly #queries: LogQuery[];
   readonly #subjects: Subjects;
   readonly #run: Run;
+  readonly #retired: string[];
   #digest: Digest | undefined;
 
   constructor(sources: readonly LogSource[], subjects: Subjects, run: Run) {
     this.#queries = sources.map((source) => new LogQuery(source, run));
     this.#subjects = subjects;
     this.#run = run;
+    this.#retired = sources.flatMap(({ log, final }) => (final ? log.url : []));
   }
 
   async read(onProgress: Query["onProgress"]): Promise<Report> {
@@ -51,14 +59,25 @@ export class Trail {
       const scans = this.#queries.flatMap(({ scan }) => scan ?? []);
       findings.push(...scanFindings(scans, logs, this.#run.services && ((count) => countApart(null, count))));
     }
-    const { events, strangers, gaps } = this.#digestOf(completeAsOf(logs));
+    const { events, watches, strangers, gaps } = this.#digestOf(completeAsOf(logs));
+    const { registry, services } = this.#run;
+    const silences = findSilences(watches, { asOf: heardUntil(logs, this.#retired), registry, services });
     const summary = {
       rejected: tallies.flatMap(({ rejected }) => [...rejected.values()].sort((a, b) => a.index - b.index)),
       rejectedCount: tallies.reduce((sum, { rejectedCount }) => sum + rejectedCount, 0),
-      findings: findings.concat(strangers, gaps),
+      findings: findings.concat(strangers, gaps, silences),
       others: Array.from(others, ([service, count]) => ({ service, count })),
     };
-    return { verdict: verdictOf(summary), events, ...summary, logs };
+    const heartbeats = watches.map((watch) =>
+      summaryOf(watch, this.#subjects.agents.get(watch.tokenReference)),
+    );
+    return {
+      verdict: verdictOf(summary),
+      events,
+      ...summary,
+      logs,
+      ...(heartbeats.length > 0 && { heartbeats }),
+    };
   }
 
   async #ask(onProgress: Query["onProgress"]): Promise<LogAnswer[]> {
@@ -86,13 +105,21 @@ export class Trail {
     const same = this.#digest?.receipts === count ? this.#digest : undefined;
     if (same && (same.gaps.length === 0 || same.completeAsOf === completeAsOf)) return same;
     const receipts: VerifiedReceipt[] = [];
+    const heartbeats: VerifiedReceipt[] = [];
     for (const { tally } of this.#queries)
-      for (const receipt of tally.receipts.values()) receipts.push(receipt);
-    const events = same?.events ?? groupEvents(receipts, this.#subjects.agents);
+      for (const receipt of tally.receipts.values())
+        (heartbeatOf(receipt) ? heartbeats : receipts).push(receipt);
+    const { agents, anchored } = this.#subjects;
+    const events =
+      this.#digest?.calls === receipts.length ? this.#digest.events : groupEvents(receipts, agents);
+    // A token that the owner did not give is news even if it has only heartbeats.
+    const firstBeats = groupBy(heartbeats, ({ tokenReference }) => tokenReference).map(([first]) => first);
     this.#digest = {
       receipts: count,
+      calls: receipts.length,
       events,
-      strangers: this.#run.scan ? unknownTokens(events) : [],
+      watches: watchesOf(heartbeats, anchored),
+      strangers: this.#run.scan ? unknownTokens(events.concat(groupEvents(firstBeats, agents))) : [],
       gaps: findGaps(receipts, completeAsOf),
       completeAsOf,
     };
@@ -103,4 +130,10 @@ export class Trail {
 function completeAsOf(logs: readonly LogReport[]): number | undefined {
   if (logs.some(({ completeness }) => completeness === "unknown")) return undefined;
   return Math.min(...logs.map(({ asOf }) => Date.parse(asOf as string)));
+}
+
+/** A retired log is whole for ever, so its last time must not end the checking of heartbeats in the others. */
+function heardUntil(logs: readonly LogReport[], retired: readonly string[]): number | undefined {
+  const live = logs.filter(({ url, completeness }) => completeness === "unknown" || !retired.includes(url));
+  return completeAsOf(live.length > 0 ? live : logs);
 }

@@ -13,6 +13,8 @@ export const FIELD = {
   reason: "sello.reason",
   /** The X25519 keys, in base64url, that the token names as further recipients. */
   recipients: "sello.recipients",
+  /** In a heartbeat only: its schedule, and when the one before it fell due. */
+  heartbeat: "sello.heartbeat",
   /** The caller's W3C trace context. */
   traceparent: "sello.traceparent",
 } as const;

@@ -89,7 +89,7 @@ export function createAuthorizer(
   };
 }
 
-function recipientOf({ claims, reference }: AuthenticToken, options: AuthorizerOptions): Recipient {
+export function recipientOf({ claims, reference }: AuthenticToken, options: AuthorizerOptions): Recipient {
   const { service } = options;
   const ownerKey = ownerKeyClaim(claims);
   const recipients = recipientsClaim(claims);

@@ -29,6 +29,13 @@ export interface Notary {
    */
   check(token: string | undefined): Promise<Caller>;
   /**
+   * Tells this service of a token that names it as an anchor, and resolves once that is on disk. Its
+   * heartbeats then go on until it expires, across restarts. `begin` and `check` do the same unasked.
+   *
+   * @throws {CallRefused} With no receipt.
+   */
+  anchor(token: string | undefined): Promise<Anchoring>;
+  /**
    * Gives a function receipts. What it returns is the output; what it throws is an `error`
    * receipt, or a `denied` one if it is a `Denied`, and is then thrown on.
    *
@@ -47,6 +54,13 @@ export interface Notary {
    * time (10 s by default). What remains stays on disk, for the next notary on this outbox.
    */
   close(timeoutMs?: number): Promise<void>;
+}
+
+/** An anchor's promise of a heartbeat every `interval` seconds, until an RFC 3339 time. */
+export interface Anchoring {
+  service: string;
+  interval: number;
+  until: string;
 }
 
 export interface CallRequest {
@@ -133,6 +147,8 @@ export type Wrapped<Input, Output> = (
 export interface NotaryStatus {
   /** Calls begun and not yet finished. */
   running: number;
+  /** Tokens for which this service makes heartbeats. */
+  anchored: number;
   /** Envelopes that wait for their log's proof. */
   depth: number;
   /** How long the oldest of them has waited. */

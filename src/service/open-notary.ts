@@ -1,9 +1,12 @@
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expected, messageOf, SelloError } from "../error.ts";
 import { createTokenVerifier } from "../identity/token-verifier.ts";
 import { defaultPath } from "../io/directory.ts";
 import { NO_OUTPUT } from "../receipt/body.ts";
-import { type Authorization, createAuthorizer, type Recipient } from "./authorize.ts";
+import { openKeeper } from "./anchor/keeper.ts";
+import { createLearner } from "./anchor/learn.ts";
+import { type Authorization, createAuthorizer, type Recipient, recipientOf } from "./authorize.ts";
 import { contentsOf, type Draft, draftOf, resultOfThrow } from "./draft.ts";
 import type {
   Call,
@@ -24,6 +27,7 @@ import { openServiceKey } from "./service-key.ts";
 import { checkOptions, checkWrappable, requireActionType } from "./usage.ts";
 
 const DEFAULT_MAX_PENDING_BYTES = 64 * 1024 * 1024;
+const DEFAULT_MAX_HEARTBEATS_PER_MINUTE = 6000;
 const DEFAULT_TIMEOUT_MS = 10_000;
 /** A batch costs the log, its witnesses and the proof's check about the same whatever its size. */
 const LINGER_MS = 100;
@@ -51,14 +55,14 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
   );
   const { service } = key;
   const policy = await publishingPolicy(options);
-  const authorizeToken = createAuthorizer({
+  const authority = {
     service,
     key: key.current,
     logs: policy.logs.map(({ url }) => url),
     verifyToken: await createTokenVerifier(issuersOf(options), onError),
     audiences: audiencesOf(options, service),
     allowTokensWithoutOwnerKey: options.allowTokensWithoutOwnerKey,
-  });
+  };
   const folder = options.outbox ?? defaultPath("outbox", dir);
   const outbox = await openOutbox({
     folder,
@@ -68,6 +72,30 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
     onError,
   });
   const recorder = createRecorder({ service, outbox, maxPendingBytes, waitForProofMs, onError });
+  const keeper = await openKeeper({
+    service,
+    outbox: resolve(folder),
+    maxHeartbeatsPerMinute: options.maxHeartbeatsPerMinute ?? DEFAULT_MAX_HEARTBEATS_PER_MINUTE,
+    recipientOf: (token) => recipientOf(token, authority),
+    obstacleTo({ logs }) {
+      if (key.isRevoked()) return "the service's key is revoked";
+      // In a long outage, heartbeats alone must not fill the outbox and so stop the service's calls.
+      const full = logs.find((log) => outbox.pendingBytes(log) >= maxPendingBytes / 2);
+      return full && `too many receipts wait for ${full}`;
+    },
+    emit: recorder.beat,
+    onError,
+  }).catch(async (thrown) => {
+    await outbox.stop();
+    await outbox.close();
+    throw thrown;
+  });
+  const { authorize: authorizeToken, anchor } = createLearner(
+    service,
+    createAuthorizer(authority),
+    keeper,
+    onError,
+  );
   const keyTimer = setInterval(refreshKey, KEY_REFRESH_MS).unref();
   let running = 0;
   let closing: Promise<void> | undefined;
@@ -89,6 +117,13 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
     if (closing) throw new CallRefused(503, "notary-closed", "the service is shutting down; try again later");
   }
 
+  function checkKey(): void {
+    if (!key.isRevoked()) return;
+    const revoked = new CallRefused(503, "key-revoked", "the service's key is revoked, and needs replacing");
+    onError(revoked);
+    throw revoked;
+  }
+
   async function deny(recipient: Recipient, draft: Draft, refusal: CallRefused): Promise<void> {
     const contents = contentsOf(draft, { status: "denied", reason: refusal.code }, onError);
     // If there is no room for the receipt, that is reported, and the caller still hears the first cause.
@@ -104,15 +139,7 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
       if (refusal) throw refusal;
       return async () => void leave();
     }
-    if (key.isRevoked()) {
-      const revoked = new CallRefused(
-        503,
-        "key-revoked",
-        "the service's key is revoked, and needs replacing",
-      );
-      onError(revoked);
-      throw revoked;
-    }
+    checkKey();
     const { draft, refusal: unfit } = draftOf(request);
     const denial = refusal ?? unfit;
     if (denial) {
@@ -167,6 +194,7 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
   async function close(timeoutMs: number): Promise<void> {
     clearInterval(keyTimer);
     const deadline = performance.now() + timeoutMs;
+    await keeper.stop();
     while (running > 0 && performance.now() < deadline) await sleep(POLL_MS);
     await outbox.flush(deadline - performance.now());
     await outbox.stop();
@@ -180,13 +208,18 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
     if (!isOverdue) await outbox.close();
   }
 
-  const status = (): NotaryStatus => ({ running, ...outbox.status() });
+  const status = (): NotaryStatus => ({ running, anchored: keeper.count(), ...outbox.status() });
   return {
     service,
     begin,
     wrap,
     status,
     rotateKey: key.rotate,
+    async anchor(token) {
+      checkOpen();
+      checkKey();
+      return anchor(token);
+    },
     async check(token) {
       const { claims, recipient, refusal } = await authorizeToken(token);
       if (refusal) throw refusal;

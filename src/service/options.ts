@@ -34,6 +34,8 @@ export interface NotaryOptions {
   outbox?: string;
   /** How much may wait for one log before calls are refused. 64 MiB, which is about 100,000 receipts. */
   maxPendingBytes?: number;
+  /** What it takes on as an anchor, where each token counts for at least one. 6,000; with 0 it anchors none. */
+  maxHeartbeatsPerMinute?: number;
   /** Holds each answer until its receipt is witnessed, or for this long. */
   waitForProofMs?: number;
   /** Told of problems in the background. By default each kind gets a line on stderr, once a minute at most. */

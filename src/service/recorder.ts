@@ -26,6 +26,8 @@ export interface RecorderOptions {
 export interface Recorder {
   /** Stores a receipt that is final as it is. */
   write(recipient: Recipient, contents: Contents): Promise<ReceiptId>;
+  /** Stores a heartbeat, and waits for no proof. */
+  beat(recipient: Recipient, contents: Contents): Promise<void>;
   /** Stores a call's interrupted receipt, and gives the means to replace it. */
   open(recipient: Recipient, interrupted: Contents): Promise<Replace>;
 }
@@ -43,6 +45,7 @@ interface Request {
   contents: Contents;
   /** The interrupted receipts that this one replaces. */
   replaces?: Entry[];
+  isHeartbeat?: boolean;
 }
 
 /** A receipt that is on disk. Its identity may yet wait for the log's proof. */
@@ -84,7 +87,7 @@ export function createRecorder(options: RecorderOptions): Recorder {
   async function numberAndStore(requests: readonly Request[]): Promise<Recorded[]> {
     try {
       const receipts = [];
-      for (const { recipient, contents, replaces = [] } of requests) {
+      for (const { recipient, contents, replaces = [], isHeartbeat } of requests) {
         const { stream, seq } = lastPlaces.get(recipient) ?? { stream: randomBytes(8), seq: 0 };
         const place = { stream, seq: seq + 1 };
         lastPlaces.set(recipient, place);
@@ -92,6 +95,7 @@ export function createRecorder(options: RecorderOptions): Recorder {
           place,
           entries: replaces,
           running: false,
+          isHeartbeat,
           envelopes: await seal(recipient, contents, place),
         });
       }
@@ -149,7 +153,7 @@ export function createRecorder(options: RecorderOptions): Recorder {
 
   /** It must be called as soon as the entries are stored, before a log can have answered. */
   async function identify(place: Place, entries: readonly Entry[]): Promise<ReceiptId> {
-    const indexes = waitForProofMs ? await proofs(entries, waitForProofMs) : [];
+    const indexes = waitForProofMs && !entries[0]?.isHeartbeat ? await proofs(entries, waitForProofMs) : [];
     const logs = entries.map(({ log, envelope }, i) => ({
       url: log,
       envelopeHash: toHex(sha256(envelope)),
@@ -160,6 +164,7 @@ export function createRecorder(options: RecorderOptions): Recorder {
 
   return {
     write: async (recipient, contents) => (await admit(storeFinal, { recipient, contents })).id,
+    beat: async (recipient, contents) => void (await storeFinal({ recipient, contents, isHeartbeat: true })),
     async open(recipient, interrupted) {
       const replaces = await admit(storeInterrupted, { recipient, contents: interrupted });
       return async (contents, onStored) => {

@@ -33,6 +33,7 @@ const OPTIONS: Record<keyof NotaryOptions, Rule> = {
   rootPub: TEXTS,
   outbox: TEXT,
   maxPendingBytes: ["a number above 0", (value) => typeof value === "number" && value > 0],
+  maxHeartbeatsPerMinute: ["a number from 0", (value) => typeof value === "number" && value >= 0],
   waitForProofMs: [
     "a number of milliseconds, below 2^31",
     (value) => typeof value === "number" && value >= 0 && value < 2 ** 31,

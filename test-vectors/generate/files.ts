@@ -1,5 +1,7 @@
 import { checkpoints, forks } from "./checkpoints.ts";
+import { heartbeats } from "./heartbeats.ts";
 import { lookups } from "./lookups.ts";
+import { privateLookups } from "./private-lookups.ts";
 import { refusedReceipts, validReceipts } from "./receipts.ts";
 import { recipients } from "./recipients.ts";
 import { registries } from "./registries.ts";
@@ -19,8 +21,10 @@ const SUITES = [
   proofs,
   checkpoints,
   lookups,
+  ...privateLookups,
   forks,
   recipients,
+  ...heartbeats,
 ];
 
 const manifest = {

@@ -1,3 +1,4 @@
+export { anchorHono, anchorNode } from "./anchor.ts";
 export { type Answer, refusalAnswer } from "./answer.ts";
 export { callOf } from "./context.ts";
 export type { HttpOptions } from "./exchange.ts";

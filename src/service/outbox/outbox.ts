@@ -33,11 +33,13 @@ export interface Outbox {
    * Stores receipts, all or none, and resolves when they are on disk. One that is `running` is
    * held back: `replace` takes its place, or whoever outlives this process publishes it.
    */
-  store(receipts: readonly { envelopes: readonly Sealed[]; running: boolean }[]): Promise<Entry[][]>;
+  store(
+    receipts: readonly { envelopes: readonly Sealed[]; running: boolean; isHeartbeat?: boolean }[],
+  ): Promise<Entry[][]>;
   /** Swaps a running call's envelopes for its final ones, in the same order of logs, in one write. */
   replace(entries: readonly Entry[], envelopes: readonly Sealed[]): Promise<void>;
   pendingBytes(log: string): number;
-  status(): Omit<NotaryStatus, "running">;
+  status(): Omit<NotaryStatus, "running" | "anchored">;
   /** Publishes until nothing is pending, or the time is up. */
   flush(timeoutMs: number): Promise<void>;
   /** Stops sending and adopting. Running calls can still be replaced. */
@@ -139,8 +141,8 @@ export async function openOutbox(options: OutboxOptions): Promise<Outbox> {
   return {
     async store(receipts) {
       const at = Date.now();
-      const flat = receipts.flatMap(({ envelopes, running }) =>
-        envelopes.map(({ log, envelope }) => ({ log, envelope, at, running })),
+      const flat = receipts.flatMap(({ envelopes, running, isHeartbeat }) =>
+        envelopes.map(({ log, envelope }) => ({ log, envelope, at, running, isHeartbeat })),
       );
       const entries = await segments.put(flat, reservedFor(flat.filter(({ running }) => running)));
       enqueue(entries);

@@ -8,6 +8,8 @@ import type { Stored } from "./record.ts";
 /** Well under a log's own limit, and under the 1 MiB that proxies often have. */
 const BATCH_BYTES = 512 * 1024;
 const FIRST_BACKOFF_MS = 100;
+/** Between batches of heartbeats alone: the moment in which a process that has nothing else to do ends. */
+const IDLE_REST_MS = 200;
 const MAX_BACKOFF_MS = 15_000;
 const MAX_RETRY_AFTER_MS = 60 * 60_000;
 
@@ -39,6 +41,7 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
   const pending = new Set<Entry>();
   const stopping = new AbortController();
   let pendingBytes = 0;
+  let heartbeats = 0;
   let batchBytes = BATCH_BYTES;
   let failures = 0;
   let notBefore = 0;
@@ -50,11 +53,13 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
     clearTimeout(timer);
     timer = undefined;
     if (sending || pending.size === 0 || stopping.signal.aborted) return;
+    // Heartbeats never stop coming, so a process that stayed for them might never end.
+    const isIdle = heartbeats === pending.size;
     const wait = Math.max(delayMs, notBefore - performance.now());
     if (wait <= 0) sending = send();
     else timer = setTimeout(() => schedule(0), wait);
     // A script stays for its receipts' first attempt, but not for a log that is down.
-    if (lastError) timer?.unref();
+    if (lastError || isIdle) timer?.unref();
   }
 
   function nextBatch(): Entry[] {
@@ -69,7 +74,11 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
   }
 
   function remove(entries: Iterable<Entry>): void {
-    for (const entry of entries) if (pending.delete(entry)) pendingBytes -= entry.envelope.length;
+    for (const entry of entries) {
+      if (!pending.delete(entry)) continue;
+      pendingBytes -= entry.envelope.length;
+      if (entry.isHeartbeat) heartbeats--;
+    }
   }
 
   async function attempt(batch: Entry[]): Promise<void> {
@@ -118,7 +127,7 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
       if (!stopping.signal.aborted) options.onError(lastError);
     }
     sending = undefined;
-    schedule(delayMs);
+    schedule(heartbeats === pending.size ? Math.max(delayMs, IDLE_REST_MS) : delayMs);
   }
 
   return {
@@ -128,6 +137,8 @@ export function createPublisher<Entry extends Stored>(options: PublisherOptions<
     add(entry) {
       pending.add(entry);
       pendingBytes += entry.envelope.length;
+      if (entry.isHeartbeat) heartbeats++;
+      else if (!lastError) timer?.ref();
       // A timer even for no linger, so that the receipts of one commit share a request.
       if (!timer) schedule(Math.max(lingerMs, 1));
     },

@@ -17,6 +17,8 @@ export interface Stored extends Sealed {
   at: number;
   /** It is the `interrupted` receipt of a call that has not finished. */
   running?: boolean;
+  /** Then no process stays alive to send it. This is not written to the journal. */
+  isHeartbeat?: boolean;
   /** Why its log will not take it. */
   refusal?: { code: string; message: string };
 }

@@ -1,4 +1,6 @@
 import { readBounded } from "../../../io/bounded.ts";
+import { ANCHOR_PATH } from "../../anchor/tell.ts";
+import { anchorResponse } from "../../http/anchor.ts";
 import { refusalAnswer } from "../../http/answer.ts";
 import { guard } from "../../http/guard.ts";
 import { webHead } from "../../http/request.ts";
@@ -27,7 +29,7 @@ export interface HttpProxyOptions {
 }
 
 export interface HttpProxy {
-  /** The one path that it serves, which is the upstream's. */
+  /** The one path that it relays, which is the upstream's. */
   readonly path: string;
   fetch(request: Request): Promise<Response>;
   /** Drops the connections to the server. Calls still running there are left with their outcome unknown. */
@@ -108,9 +110,10 @@ export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy 
     path,
     close: upstream.close,
     async fetch(request) {
+      const { pathname } = new URL(request.url);
+      if (pathname === ANCHOR_PATH) return anchorResponse(notary, request);
       // The server's other paths could act too, and would give no receipt.
-      if (new URL(request.url).pathname !== path)
-        return new Response(`MCP is served at ${path}\n`, { status: 404 });
+      if (pathname !== path) return new Response(`MCP is served at ${path}\n`, { status: 404 });
       if (request.method === "POST") return post(request);
       if (["GET", "DELETE", "OPTIONS"].includes(request.method)) return bodiless(request);
       return new Response(null, { status: 405, headers: { allow: "GET, POST, DELETE, OPTIONS" } });
