@@ -18,14 +18,14 @@ export interface CommandRun {
   stderr: string;
 }
 
-/** Runs the compiled `sello` with its output going to a file in `dir`, and throws unless it exits 0. */
-export async function runCommand(dir: string, args: readonly string[]): Promise<CommandRun> {
+/** Runs the compiled `sello`, or another Node program, with its output going to a file in `dir`, and throws unless it exits 0. */
+export async function runCommand(dir: string, args: readonly string[], program = CLI): Promise<CommandRun> {
   const output = await open(join(dir, "stdout"), "w");
   const start = performance.now();
   // A process inherits its parent's peak memory, so a small one stands between.
   const child = spawn(
     "sh",
-    ["-c", '"$@"; exit $?', "sh", process.execPath, "--import", REPORT_USAGE, CLI, ...args],
+    ["-c", '"$@"; exit $?', "sh", process.execPath, "--import", REPORT_USAGE, program, ...args],
     {
       stdio: ["ignore", output.fd, "pipe"],
     },
@@ -36,7 +36,7 @@ export async function runCommand(dir: string, args: readonly string[]): Promise<
   ]);
   const seconds = (performance.now() - start) / 1000;
   await output.close();
-  if (code !== 0) throw new Error(`sello ${args[0]} exited ${code}: ${stderr}`);
+  if (code !== 0) throw new Error(`${program} ${args[0]} exited ${code}: ${stderr}`);
   const usage: NodeJS.ResourceUsage = JSON.parse(stderr.trimEnd().split("\n").at(-1) as string);
   return {
     seconds,

@@ -18,23 +18,33 @@ const SCRIPTS = [
   "startup",
   "mcp",
   "reconstruct",
+  "diverge",
   "audit",
   "log",
   "log-scale",
   "postgres",
   "overload",
+  "conarium",
 ];
 const SECTIONS = ["receipts", ...SCRIPTS];
 
-const { quick, json, peer, peerHash, only } = new Command("npm run bench --")
+const { quick, json, peer, peerHash, peerConarium, only } = new Command("npm run bench --")
   .description("Measures each section, and rewrites paper/ from the first.")
   .addOption(new Option("--only <section...>", "measure only these").choices(SECTIONS))
   .option("--quick", "only receipts, at N = 1,000, and without writing paper/")
   .option("--json", "print JSON")
   .option("--peer <command>", "the reference implementation's benchmark, to run in alternation")
   .option("--peer-hash <module#export>", "its function from a value to canonical JSON bytes")
+  .option("--peer-conarium <script>", "the Conarium reference's conarium-verify, to run in alternation")
   .parse()
-  .opts<{ quick?: boolean; json?: boolean; peer?: string; peerHash?: string; only?: string[] }>();
+  .opts<{
+    quick?: boolean;
+    json?: boolean;
+    peer?: string;
+    peerHash?: string;
+    peerConarium?: string;
+    only?: string[];
+  }>();
 
 const { node, v8 } = process.versions;
 const machine = `${cpus().length} cores of ${cpus()[0]?.model.trim()}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform} ${process.arch}, Node ${node} (V8 ${v8})`;
@@ -43,7 +53,8 @@ let steady: Series | undefined;
 for (const section of quick ? ["receipts"] : (only ?? SECTIONS)) {
   console.error(`measuring ${section}`);
   if (section !== "receipts") {
-    rows.push(...runScript<Row[]>(section, ...(section === "hashing" && peerHash ? [peerHash] : [])));
+    const itsPeer = { hashing: peerHash, conarium: peerConarium }[section];
+    rows.push(...runScript<Row[]>(section, ...(itsPeer ? [itsPeer] : [])));
     continue;
   }
   const series = quick

@@ -1,10 +1,9 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type VerifyOptions, verifyChain } from "../../src/conarium/verify.ts";
 import { counted } from "../../src/display.ts";
 import { conariumAction, fail, finish, note, pubkeyOption, seqFromOption } from "../conarium.ts";
 import { keepHeapSmall } from "../memory.ts";
-import { examples, integerFrom } from "../options.ts";
-import { blockSourceOption } from "./conarium-stamp-options.ts";
+import { examples, integerFrom, repeatable } from "../options.ts";
 
 export function define(command: Command): void {
   command
@@ -17,7 +16,8 @@ export function define(command: Command): void {
     .option("--anchor-check", "check the OpenTimestamps proof of each anchored receipt")
     .option("--require-head-anchor", "do that, and fail unless the last receipt is anchored")
     .option("--anchors <path>", "do that, with this sidecar (default: FILE.anchors.jsonl)")
-    .addOption(blockSourceOption())
+    // The stamping commands' own option loads the anchor code, which most runs of this one never need.
+    .addOption(repeatable(new Option("--block-source <url>", 'as for "sello conarium upgrade"')))
     .addHelpText(
       "after",
       examples(

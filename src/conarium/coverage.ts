@@ -94,7 +94,8 @@ async function verify(path: string, options: CoverageOptions): Promise<VerifiedC
   if (!isWhole) {
     const first = chain.gaps[0] ? `, the first at seq ${chain.gaps[0].expectedSeq}` : "";
     const message = `coverage is incomplete: the chain of ${path} has gaps${first}`;
-    if (!options.allowGaps) throw new ConariumError("seq-gap", `${message}; --allow-gaps checks the rest`);
+    if (!options.allowGaps)
+      throw new ConariumError("seq-gap", `${message}; --allow-gaps checks the rest`, { gaps: chain.gaps });
     onNote?.(message);
   }
 
@@ -104,8 +105,8 @@ async function verify(path: string, options: CoverageOptions): Promise<VerifiedC
     onNote?.(
       `no object is named by ${counted(coverage.unassignedReceiptCount, "receipt")}: that could be any`,
     );
-  const start = expectSeqFrom ?? (chain.windowStartPinned ? pin : undefined);
-  const windowStartPinned = start !== undefined;
+  const windowStartPinned = expectSeqFrom !== undefined || chain.windowStartPinned === true;
+  if (!windowStartPinned) onNote?.("receipts removed from the start would not show; give --expect-seq-from");
   return {
     ok: true,
     code: 0,
@@ -113,9 +114,7 @@ async function verify(path: string, options: CoverageOptions): Promise<VerifiedC
     version: declaration.v,
     complete: isWhole && windowStartPinned,
     windowStartPinned,
-    pinNote: windowStartPinned
-      ? `window start pinned at seq ${start}`
-      : "window start not pinned: receipts removed from the start would not show; give --expect-seq-from",
+    pinNote: windowStartPinned ? "window start pinned" : "window start not pinned",
   };
 }
 

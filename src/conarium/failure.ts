@@ -25,6 +25,7 @@ export interface FailureDetails {
   file?: string;
   expected?: string | number | null;
   found?: string | number | null;
+  gaps?: { expectedSeq: number; foundSeq: number }[];
 }
 
 /** What every tool prints under `--json` when it fails. */
