@@ -5,7 +5,7 @@ import { parseReceipt } from "./schema.ts";
 import { signatureProblem, type TrustedKeys } from "./signature.ts";
 import { type Usage, usageOf } from "./usage.ts";
 
-export interface InspectContext {
+export interface Checks {
   keys: TrustedKeys;
   withUsage?: boolean;
 }
@@ -32,7 +32,7 @@ export interface InspectedBatch {
 }
 
 /** The checks that need no other receipt, and so can run on any thread. */
-export function inspectBatch({ file, pieces }: Batch, { keys, withUsage }: InspectContext): InspectedBatch {
+export function inspectBatch({ file, pieces, keys, withUsage }: Batch & Checks): InspectedBatch {
   const receipts: Inspection[] = [];
   try {
     for (const { text, line } of pieces) {

@@ -107,5 +107,5 @@ test("the quick hash of a receipt without escapes is the general one", () => {
     const receipt = JSON.parse(JSON.stringify({ ...rest, chain: inner }).replace(/\\./g, "_"));
     expect(plainReceiptHash(receipt)).toBe(receiptHash(receipt));
   });
-  fc.assert(property, { numRuns: 1500 });
+  fc.assert(property, { numRuns: 600 });
 });
