@@ -16,6 +16,8 @@ import { createTokenVerifier } from "../src/identity/token-verifier.ts";
 import { attestationOf } from "../src/owner/check-receipt.ts";
 import { heartbeatOf } from "../src/owner/heartbeats.ts";
 import { silencesOf } from "../src/owner/silences.ts";
+import { diverge } from "../src/owner/divergence/diverge.ts";
+import { parseTraces } from "../src/owner/divergence/traces.ts";
 import { canonicalJson, hashAction } from "../src/receipt/action-hash.ts";
 import { agentIdentifier } from "../src/receipt/body.ts";
 import { parseEnvelope } from "../src/receipt/envelope.ts";
@@ -124,6 +126,32 @@ const OPERATIONS = {
     const api = { crowd: replying(crowdReplyJson, [reply]) } as unknown as LogApi;
     const { halves } = await countCrowd(api, parsePolicy(policy).logs[0], { prefix, among: 2 });
     return { halves };
+  },
+  "heartbeat-claims": ({ claims }) => heartbeatsClaim(claims),
+  async "heartbeat-receipts"({ envelope, ownerPrivateKey, service, publicKey }) {
+    const parsed = parseEnvelope(unhex(envelope));
+    const signer = { service, publicKey: unhex(publicKey) };
+    const body = await unseal(parsed, signer, [x25519KeyPair(unhex(ownerPrivateKey))]);
+    return { heartbeat: heartbeatOf(attestationOf(parsed, service, body)) ?? null };
+  },
+  "heartbeat-silences"({ schedule, beats, asOf }) {
+    const watch = { service: "anchor", tokenReference: "", schedule, isNamed: true, beats };
+    const silences = silencesOf(watch, asOf).map(({ code, silence: { from, until, open } }) => ({
+      code,
+      from: Date.parse(from),
+      until: Date.parse(until),
+      open,
+    }));
+    return { silences };
+  },
+  divergence({ report, traces, options }) {
+    const found = diverge(report, parseTraces({ ...traces }), options);
+    const calls = (["hidden", "claimed", "altered", "cannotTell", "agreed"] as const).flatMap((kind) =>
+      found[kind].map(({ span, receipt, pairedBy, differs, reason }) => {
+        return { kind, span: span?.spanId, entry: receipt?.index, pairedBy, differs, reason };
+      }),
+    );
+    return { calls };
   },
   forks({ fork, logKey }) {
     const { smaller, larger } = verifyFork(fork, parseVkey(logKey));
