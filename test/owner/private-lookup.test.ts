@@ -291,6 +291,14 @@ test("a scan checks a revocation without naming the owner's entries, and catches
   expect(forked.findings).toContain("log-forked");
 });
 
+test("a scan that is given tokens sends none of their references if it is private", async () => {
+  const { run, a } = await privateScene();
+  const { report, paths } = await run([a], { scan: true });
+  expect(gist(report).actions).toEqual(["a1", "b1", "a2"]);
+  expect(report.logs[0].hiddenAmong).toBe(7);
+  expect(paths.filter((path) => !/^(checkpoint$|private\/|tile\/)/.test(path))).toEqual([]);
+});
+
 test("a log without private lookups cannot be checked, and is sent no reference", async () => {
   const [who, lookups] = [cast(), []];
   const lookup = (query) => Promise.reject(lookups.push(query));
