@@ -49,7 +49,8 @@ export function define(command: Command): void {
     .action(async (path: string, options: Options) => {
       const file = await readEvidenceFile(path);
       const text = new TextDecoder().decode(file);
-      if (text.includes(JSON.stringify(FORK_FORMAT))) return showFork(text, options);
+      const forkFormat = /"(sello-fork\/[^"]{1,29})"/.exec(text)?.[1];
+      if (forkFormat) return showFork(text, forkFormat, options);
 
       const report = await verifyUnder(options, file);
       const events = groupEvents(
@@ -101,7 +102,11 @@ function summary({ verdict, receipts }: EvidenceReport, calls: number): string {
   return `Not verified: ${bad} of ${counted(receipts.length, "receipt")} ${verdict === "found" ? "failed" : "could not be checked"}.`;
 }
 
-async function showFork(text: string, options: Options): Promise<void> {
+async function showFork(text: string, format: string, options: Options): Promise<void> {
+  if (format !== FORK_FORMAT) {
+    const message = `the proof of a fork has the format ${format}, and this version reads ${FORK_FORMAT}; upgrade sello-receipts`;
+    throw new SelloError("evidence-version", message);
+  }
   let fork: z.infer<typeof forkJson>;
   try {
     fork = forkJson.parse(JSON.parse(text));
