@@ -47,10 +47,18 @@ function lastReceipt(fd: number, size: number, path: string): Receipt | undefine
     try {
       if (text !== "") return parseReceipt(text, "its last line");
     } catch (thrown) {
-      throw damaged(path, expected(thrown).message);
+      throw tooNew(text, path) ?? damaged(path, expected(thrown).message);
     }
     end -= line.length + 1;
   }
+}
+
+/** Such a chain is sound, and to restore it, as one does a damaged one, would lose its newest receipts. */
+function tooNew(line: string, path: string): SelloError | undefined {
+  const version = /"v"\s*:\s*"(conarium-receipt\/[\d.]{1,16})"/.exec(line)?.[1];
+  if (!version || version.localeCompare(RECEIPT_VERSION, "en", { numeric: true }) <= 0) return undefined;
+  const message = `cannot add to ${path}: it ends in a ${version}, and this version writes ${RECEIPT_VERSION}; upgrade sello-receipts`;
+  return new SelloError("store-format", message);
 }
 
 /** The bytes before `end`, back to a line break or the start of the file. */
