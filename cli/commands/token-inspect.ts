@@ -10,6 +10,7 @@ import {
   logsClaim,
   ownerKeyClaim,
   parseToken,
+  recipientsClaim,
   tokenReferences,
 } from "../../src/identity/token.ts";
 import { readTokenFile } from "../../src/identity/token-file.ts";
@@ -87,7 +88,7 @@ async function inspect(text: string, keys: string | undefined): Promise<Report> 
   const readHeartbeats = (): void => {
     heartbeats = heartbeatsClaim(claims);
   };
-  for (const read of [readHeartbeats, ownerKeyClaim, logsClaim]) {
+  for (const read of [readHeartbeats, ownerKeyClaim, recipientsClaim, logsClaim]) {
     try {
       read(claims);
     } catch (thrown) {

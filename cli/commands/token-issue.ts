@@ -16,6 +16,7 @@ interface Options {
   dir?: string;
   issuerKey?: string;
   ownerPub?: string;
+  recipient?: string[];
   policy?: string;
   log?: string[];
   iss?: string;
@@ -33,6 +34,9 @@ export function define(command: Command): void {
   command
     .addOption(pathOption("issuerKey", "the issuer's private key"))
     .addOption(pathOption("ownerPub", "the key to which receipts are sealed"))
+    .addOption(
+      repeatable(new Option("--recipient <path>", "a further public key that can read the receipts")),
+    )
     .addOption(repeatable(new Option("--log <url>", "a log that the owner trusts (default: the policy's)")))
     .addOption(pathOption("policy", "the log policy").conflicts("log"))
     .option("--iss <name>", "who issues it")
@@ -62,7 +66,8 @@ export function define(command: Command): void {
         );
       const token = issueToken({
         issuerKey: await readSigningKey(options.issuerKey ?? defaultPath("issuerKey", dir), "issuer"),
-        ownerKey: (await readPublicKey(options.ownerPub ?? defaultPath("ownerPub", dir), "owner")).publicKey,
+        ownerKey: await readersKey(options.ownerPub ?? defaultPath("ownerPub", dir)),
+        recipients: await Promise.all((options.recipient ?? []).map(readersKey)),
         logs: options.log ?? (await policyLogs(options)),
         heartbeats: anchor && {
           anchors: anchor.map((name) => name.trim()),
@@ -80,6 +85,10 @@ export function define(command: Command): void {
       await createFile(out, `${token}\n`, 0o600);
       console.log(`token  ${out}`);
     });
+}
+
+async function readersKey(path: string): Promise<Uint8Array> {
+  return (await readPublicKey(path, "owner")).publicKey;
 }
 
 async function policyLogs({ policy, dir }: Options): Promise<string[]> {

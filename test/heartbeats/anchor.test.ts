@@ -116,6 +116,14 @@ test("a full anchor refuses a new token's calls, serves the rest, and has room a
   expect(notary.status().anchored).toBe(2);
 });
 
+test("tokens that come together cannot overfill an anchor, and a repeated one takes one place", async () => {
+  const { notary, issue, files } = await anchor({ maxHeartbeatsPerMinute: 3 });
+  const tokens = Array.from({ length: 5 }, () => issue(every(60)));
+  const results = await Promise.allSettled([...tokens, ...tokens].map((token) => notary.anchor(token)));
+  expect(results.filter(({ status }) => status === "fulfilled")).toHaveLength(6);
+  expect(files()).toHaveLength(3);
+});
+
 test("a token that cannot be kept on disk has its calls refused", async () => {
   const { notary, issue, folder } = await anchor();
   writeFileSync(folder, "");

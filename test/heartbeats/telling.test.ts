@@ -57,7 +57,18 @@ test("the command line issues a token, tells a proxy, and shows the owner who be
   const [failed, tooMany, issued] = await Promise.all([
     issue("--tell", upstream, "--record", `${record}.not`),
     issue("--heartbeat", "1s", "--expires-in", "1d"),
-    issue("--anchor", "b.example", "--heartbeat", "10m", "--tell", origin, "--record", record),
+    issue(
+      "--anchor",
+      "b.example",
+      "--heartbeat",
+      "10m",
+      "--tell",
+      origin,
+      "--recipient",
+      join(dir, "owner.pub.json"),
+      "--record",
+      record,
+    ),
   ]);
   expect([failed.code, failed.stdout, existsSync(`${record}.not`)]).toEqual([2, "", false]);
   expect([tooMany.code, tooMany.stderr]).toEqual([2, expect.stringContaining("at least 9 s")]);
@@ -74,5 +85,6 @@ test("the command line issues a token, tells a proxy, and shows the owner who be
   expect(inspected.stdout).toContain(`every 600 s from ${SERVICE}, b.example; 6 each in all`);
   expect(trail.stdout).toContain(`${SERVICE}: 1 heartbeat for 1 token, the last at`);
   expect(trail.stdout).toContain("b.example were not checked, as that anchor is in no registry");
+  expect(inspected.stdout).toMatch(/sello_recipients \["[\w-]{43}"\]/);
   expect(trail.code).toBe(4);
 }, 90_000);

@@ -7,7 +7,7 @@ import { CallRefused } from "../refusal.ts";
 import { anchorFolder, type Listing } from "./folder.ts";
 import { dueAt, type Emit, type Held, pulse } from "./pulse.ts";
 
-/** Heartbeats that share a commit. Between two such groups the service gets on with its calls. */
+/** A bound on open files, and on how long heartbeats keep the service from its calls. */
 const AT_ONCE = 64;
 /** A timer may fire a little before the second for which it was set. */
 const PAST_THE_SECOND_MS = 5;
@@ -34,8 +34,7 @@ export interface Keeper {
   stop(): Promise<void>;
 }
 
-interface Newcomer {
-  name: string;
+interface Newcomer extends Held {
   token: AuthenticToken;
 }
 
@@ -45,8 +44,6 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
   const held = new Map<string, Held>();
   /** Files that are another service's, or of no use. */
   const skipped = new Set<string>();
-  /** In heartbeats a minute. */
-  let load = 0;
   let isStopped = false;
   let timer: NodeJS.Timeout | undefined;
 
@@ -65,16 +62,16 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
   /** The folder is the truth: siblings add to it, and an operator may delete from it. */
   async function survey(): Promise<Map<string, Listing>> {
     const listings = await folder.list();
+    const unread: string[] = [];
     for (const [name, listing] of listings) {
       if (listing.until * 1000 <= Date.now()) {
         listings.delete(name);
         await folder.drop(name, listing).catch(report);
-      } else if (listing.isKept && !held.has(name) && !skipped.has(name)) await recall(name);
+      } else if (listing.isKept && !held.has(name) && !skipped.has(name)) unread.push(name);
     }
+    await inGroups(unread, recall);
     for (const known of [held, skipped])
       for (const name of known.keys()) if (!listings.get(name)?.isKept) known.delete(name);
-    load = 0;
-    for (const token of held.values()) load += loadOf(token);
     return listings;
   }
 
@@ -90,17 +87,34 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
     }
   }
 
-  async function admit({ name, token }: Newcomer): Promise<CallRefused | undefined> {
-    if (held.has(name)) return undefined;
-    const newcomer = heldOf(name, token);
-    if (load + loadOf(newcomer) > maxHeartbeatsPerMinute) {
-      const message = `${service} has no room to anchor this token, as it makes at most ${maxHeartbeatsPerMinute} heartbeats a minute; try again later, or with a longer interval`;
-      return new CallRefused(503, "anchor-full", message);
+  /** Why there is no room for one more, beside those that are held or being written. */
+  function fullness(newcomer: Held, writing: Iterable<Held> = []): CallRefused | undefined {
+    const now = Date.now() / 1000;
+    let load = loadOf(newcomer);
+    for (const tokens of [held.values(), writing])
+      for (const token of tokens) if (token.schedule.until > now) load += loadOf(token);
+    if (load <= maxHeartbeatsPerMinute) return undefined;
+    const message = `${service} has no room to anchor this token, as it makes at most ${maxHeartbeatsPerMinute} heartbeats a minute; try again later, or with a longer interval`;
+    return new CallRefused(503, "anchor-full", message);
+  }
+
+  /** Gives the refusals, by name. */
+  async function admit(newcomers: readonly Newcomer[]): Promise<Map<string, CallRefused>> {
+    const refusals = new Map<string, CallRefused>();
+    const writing = new Map<string, Newcomer>();
+    for (const newcomer of newcomers) {
+      if (held.has(newcomer.name) || writing.has(newcomer.name)) continue;
+      const refusal = fullness(newcomer, writing.values());
+      if (refusal) refusals.set(newcomer.name, refusal);
+      else writing.set(newcomer.name, newcomer);
     }
-    await folder.keep(name, service, token);
-    held.set(name, newcomer);
-    load += loadOf(newcomer);
-    return undefined;
+    await inGroups([...writing.values()], ({ token, ...kept }) =>
+      folder.keep(kept.name, service, token).then(
+        () => held.set(kept.name, kept),
+        (cause) => refusals.set(kept.name, unwritable(cause)),
+      ),
+    );
+    return refusals;
   }
 
   async function beat(listings: ReadonlyMap<string, Listing>): Promise<void> {
@@ -114,11 +128,12 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
       failure ??= obstacle;
       return !obstacle;
     });
-    while (due.length > 0 && !isStopped) {
-      const pulses = due.splice(0, AT_ONCE).map((token) => pulse(folder, token, takenOf(token), emit));
-      for (const result of await Promise.allSettled(pulses))
-        if (result.status === "rejected") failure = result.reason;
-    }
+    await inGroups(due, async (token) => {
+      if (isStopped) return;
+      await pulse(folder, token, takenOf(token), emit).catch((thrown) => {
+        failure = thrown;
+      });
+    });
     if (failure) report(failure);
   }
 
@@ -126,10 +141,9 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
   const round = groupCommit<Newcomer | undefined, CallRefused | undefined>(async (newcomers) => {
     if (isStopped && !newcomers.some(Boolean)) return [];
     const listings = await survey();
-    const refusals = [];
-    for (const newcomer of newcomers) refusals.push(newcomer && (await admit(newcomer).catch(unwritable)));
+    const refusals = await admit(newcomers.filter((newcomer) => newcomer !== undefined));
     await beat(listings);
-    return refusals;
+    return newcomers.map((newcomer) => newcomer && refusals.get(newcomer.name));
   });
 
   function unwritable(cause: unknown): CallRefused {
@@ -149,7 +163,12 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
 
   return {
     holds: (name) => held.has(name),
-    hold: (name, token) => round({ name, token }).catch(unwritable),
+    async hold(name, token) {
+      if (held.has(name)) return undefined;
+      const newcomer = { ...heldOf(name, token), token };
+      // Refused from memory, or an agent could keep a full anchor reading its folder.
+      return fullness(newcomer) ?? round(newcomer).catch(unwritable);
+    },
     count: () => held.size,
     async stop() {
       isStopped = true;
@@ -162,4 +181,8 @@ export async function openKeeper(options: KeeperOptions): Promise<Keeper> {
 /** A token counts for at least one a minute, so that one limit bounds both their rate and their number. */
 function loadOf({ schedule }: Held): number {
   return Math.ceil(60 / schedule.interval);
+}
+
+async function inGroups<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
+  for (let i = 0; i < items.length; i += AT_ONCE) await Promise.all(items.slice(i, i + AT_ONCE).map(work));
 }
