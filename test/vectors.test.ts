@@ -14,10 +14,10 @@ import { mergeRegistries, resolveSigner, verifyRegistry } from "../src/identity/
 import { logsClaim, ownerKeyClaim, parseToken, tokenReferences } from "../src/identity/token.ts";
 import { createTokenVerifier } from "../src/identity/token-verifier.ts";
 import { attestationOf } from "../src/owner/check-receipt.ts";
-import { heartbeatOf } from "../src/owner/heartbeats.ts";
-import { silencesOf } from "../src/owner/silences.ts";
 import { diverge } from "../src/owner/divergence/diverge.ts";
 import { parseTraces } from "../src/owner/divergence/traces.ts";
+import { heartbeatOf } from "../src/owner/heartbeats.ts";
+import { silencesOf } from "../src/owner/silences.ts";
 import { canonicalJson, hashAction } from "../src/receipt/action-hash.ts";
 import { agentIdentifier } from "../src/receipt/body.ts";
 import { parseEnvelope } from "../src/receipt/envelope.ts";

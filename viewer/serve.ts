@@ -7,6 +7,7 @@ import { makeEvidence } from "../src/owner/evidence/make.ts";
 import { openOwner, type Query } from "../src/owner/owner.ts";
 import type { OwnerOptions } from "../src/owner/settings.ts";
 import { viewerApp } from "./app.ts";
+import { type Account, divergenceFeed } from "./divergence.ts";
 import { createTrail } from "./trail.ts";
 
 const RETRY_MS = 2000;
@@ -20,11 +21,17 @@ export interface Viewer {
 }
 
 /** Serves the owner's trail on loopback, and keeps it up to date. */
-export async function serveViewer(options: OwnerOptions, query: Query, port = 0): Promise<Viewer> {
+export async function serveViewer(
+  options: OwnerOptions,
+  query: Query,
+  port = 0,
+  account?: Account,
+): Promise<Viewer> {
   const html = await pageHtml("page");
   const owner = await openOwner(options);
   const secret = randomBytes(24).toString("hex");
   const trail = createTrail();
+  const compare = account && divergenceFeed(account);
   const closing = new AbortController();
   const { signal } = closing;
   const app = viewerApp({
@@ -44,7 +51,7 @@ export async function serveViewer(options: OwnerOptions, query: Query, port = 0)
     while (!signal.aborted) {
       try {
         for await (const { report } of owner.follow({ ...query, onProgress: trail.progress }, signal)) {
-          trail.update(report);
+          trail.update(report, compare?.(report));
           hasBegun = true;
         }
       } catch (thrown) {

@@ -1,9 +1,9 @@
 import type { AgentEvent, Report } from "../src/owner/report.ts";
-import type { Changes, Problems, Row } from "./wire.ts";
+import type { Changes, Comparison, Problems, Row } from "./wire.ts";
 
 /** The latest report, kept so that each page can be told only what it has not seen. */
 export interface Trail {
-  update(report: Report): void;
+  update(report: Report, divergence?: Comparison): void;
   progress(done: number, total: number): void;
   fail(message: string): void;
   /** Resolves when there is a newer version, the time is up, or `wakeAll` is called. */
@@ -59,13 +59,13 @@ export function createTrail(): Trail {
   }
 
   return {
-    update({ events, verdict, logs, findings, rejected, rejectedCount, others }) {
+    update({ events, verdict, logs, findings, rejected, rejectedCount, others }, divergence) {
       version++;
       // Most reports bring only a newer checkpoint, and the very same list of events.
       if (events !== listed) take(events);
-      const value = { findings, rejected, rejectedCount, others };
+      const value = { findings, rejected, rejectedCount, others, divergence };
       if (JSON.stringify(value) !== JSON.stringify(problems.value)) problems = { value, changedIn: version };
-      state = { verdict, logs };
+      state = { verdict: divergence?.count ? "found" : verdict, logs };
       wakeAll();
     },
 

@@ -16,7 +16,19 @@ export interface Row extends Pick<AgentEvent, "service" | "actionType" | "status
   flags?: AgentEvent["flags"];
 }
 
-export type Problems = Pick<Report, "findings" | "rejected" | "rejectedCount" | "others">;
+export interface Problems extends Pick<Report, "findings" | "rejected" | "rejectedCount" | "others"> {
+  /** If traces were given. */
+  divergence?: Comparison;
+}
+
+export interface Comparison {
+  summary: string;
+  /** How many calls are hidden, claimed or altered. */
+  count: number;
+  /** The first of each kind. `code` says why it cannot be told. */
+  entries: { kind: "hidden" | "claimed" | "altered" | "cannotTell"; code: string; message: string }[];
+  unlisted: number;
+}
 
 /** What differs from the version that the page last saw. Version 0 is before anything. */
 export interface Changes {

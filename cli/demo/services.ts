@@ -10,6 +10,7 @@ import { PATHS } from "../../src/io/directory.ts";
 import { notarize } from "../../src/service/mcp/index.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
 import { Denied } from "../../src/service/refusal.ts";
+import type { AgentTracer } from "./tracer.ts";
 
 export interface ServiceKey {
   service: string;
@@ -57,6 +58,7 @@ export async function startService(
   { service, key }: ServiceKey,
   addTools: (server: McpServer) => void,
   token: string,
+  tracer?: AgentTracer,
 ): Promise<DemoService> {
   const notary = await openNotary({ dir, service, serviceKey: key, outbox: join(dir, `${key.kid}-outbox`) });
   const mcp = createMcpHandler(() => {
@@ -66,7 +68,7 @@ export async function startService(
     return server;
   });
   const listener = await listen({ fetch: (request) => mcp.fetch(request) });
-  const client = new Client({ name: "demo-agent", version: "1.0.0" });
+  const client = new Client({ name: "demo-agent", version: "1.0.0" }, { openTelemetry: true });
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", listener.url), { requestInit }));
 
@@ -74,7 +76,8 @@ export async function startService(
     service,
     key,
     async call(tool, args) {
-      const answer = await client.callTool({ name: tool, arguments: args }).then(
+      const send = (): ReturnType<Client["callTool"]> => client.callTool({ name: tool, arguments: args });
+      const answer = await (tracer ? tracer.tool(tool, args, send) : send()).then(
         ({ content }) => content.map((part) => ("text" in part ? part.text : "")).join(""),
         (refusal: Error) => refusal.message,
       );

@@ -9,12 +9,15 @@ import { revokeInRegistry } from "../../src/identity/registry-edit.ts";
 import { ownerKeyClaim, parseToken, tokenReference } from "../../src/identity/token.ts";
 import { readTokenFile } from "../../src/identity/token-file.ts";
 import { PATHS } from "../../src/io/directory.ts";
+import { hasErrorCode } from "../../src/io/files.ts";
 import { reconstruct } from "../../src/owner/owner.ts";
 import { hashAction } from "../../src/receipt/action-hash.ts";
 import { encodeBody } from "../../src/receipt/body.ts";
 import { createSealer } from "../../src/receipt/seal.ts";
 import { type DevNetwork, startDevNetwork } from "../dev/network.ts";
 import { timelineLines } from "../timeline.ts";
+import { doctoredTrace } from "./doctored-trace.ts";
+import { heading, insist, say } from "./narrate.ts";
 import {
   calendarTools,
   type DemoService,
@@ -23,31 +26,38 @@ import {
   type ServiceKey,
   startService,
 } from "./services.ts";
+import type { AgentTracer } from "./tracer.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-interface Stage {
+export interface Stage {
   dir: string;
   network: DevNetwork;
   token: string;
   payments: DemoService;
   calendar: DemoService;
+  /** Undefined without the OpenTelemetry SDK, which only one scene needs. */
+  tracer?: AgentTracer;
 }
 
 /** Plays the demo in a folder, and throws if any scene does not end as it says. */
 export async function playDemo(dir: string): Promise<void> {
   const [paymentsKey, calendarKey] = await registerServices(dir, ["payments", "calendar"]);
+  const tracing = await import("./tracer.ts").catch((thrown) => {
+    if (!hasErrorCode(thrown, "ERR_MODULE_NOT_FOUND")) throw thrown;
+  });
+  const tracer = tracing?.startTracer();
   const network = await startDevNetwork(dir, { port: 0 });
   const services: DemoService[] = [];
   try {
     const token = await readTokenFile(join(dir, PATHS.tokenFile.name));
-    const payments = await startService(dir, paymentsKey as ServiceKey, paymentTools, token);
+    const payments = await startService(dir, paymentsKey as ServiceKey, paymentTools, token, tracer);
     services.push(payments);
-    const calendar = await startService(dir, calendarKey as ServiceKey, calendarTools, token);
+    const calendar = await startService(dir, calendarKey as ServiceKey, calendarTools, token, tracer);
     services.push(calendar);
     console.log("Running a log, three witnesses (quorum two), two MCP servers and an agent's MCP client.");
-    for (const scene of [honestCalls, forgery, stolenKey, withholdingLog])
-      await scene({ dir, network, token, payments, calendar });
+    for (const scene of [honestCalls, doctoredTrace, forgery, stolenKey, withholdingLog])
+      await scene({ dir, network, token, payments, calendar, tracer });
   } finally {
     await Promise.all(services.map((service) => service.stop()));
     await network.stop();
@@ -79,7 +89,7 @@ async function honestCalls({ dir, token, payments, calendar }: Stage): Promise<v
 }
 
 async function forgery(stage: Stage): Promise<void> {
-  heading("3. The agent forges a receipt in the name of the payments service.");
+  heading("4. The agent forges a receipt in the name of the payments service.");
   const result = await plant(stage, stage.payments.service, signingKey(stage.payments.key.kid), Date.now());
   insist("code" in result && result.code === "signature-invalid", "the log refuses a forgery");
   say(`The log refuses it: ${result.message} [${result.code}]`);
@@ -88,7 +98,7 @@ async function forgery(stage: Stage): Promise<void> {
 async function stolenKey(stage: Stage): Promise<void> {
   const { dir, token, calendar } = stage;
   heading(
-    "4. A thief with the calendar's key logs a receipt dated yesterday. The key is revoked as of the theft.",
+    "5. A thief with the calendar's key logs a receipt dated yesterday. The key is revoked as of the theft.",
   );
   // Revocations are in whole seconds, so the theft waits for one that is after the honest calls.
   const theft = Math.ceil((Date.now() + 1) / 1000) * 1000;
@@ -104,7 +114,7 @@ async function stolenKey(stage: Stage): Promise<void> {
 }
 
 async function withholdingLog({ dir, network, token }: Stage): Promise<void> {
-  heading("5. The log hides the refund, and gives valid proofs for all the rest.");
+  heading("6. The log hides the refund, and gives valid proofs for all the rest.");
   const honest = await reconstruct({ dir, tokens: [token] });
   const refund = honest.events[1]?.receipts[0]?.index;
   const log = httpLog(network);
@@ -146,16 +156,4 @@ async function plant(
     await seal(encodeBody({ ...action, status: "success", timestamp }, reference)),
   ]);
   return results[0] as Placement | Refusal;
-}
-
-function heading(text: string): void {
-  console.log(`\n${text}\n`);
-}
-
-function say(line: string): void {
-  console.log(line && `   ${line}`);
-}
-
-function insist(condition: boolean, claim: string): asserts condition {
-  if (!condition) throw new Error(`the demo failed to show that ${claim}`);
 }

@@ -1,4 +1,5 @@
 import { checkpoints, forks } from "./checkpoints.ts";
+import { divergence } from "./divergence.ts";
 import { heartbeats } from "./heartbeats.ts";
 import { lookups } from "./lookups.ts";
 import { privateLookups } from "./private-lookups.ts";
@@ -23,6 +24,7 @@ const SUITES = [
   lookups,
   ...privateLookups,
   forks,
+  divergence,
   recipients,
   ...heartbeats,
 ];

@@ -72,7 +72,7 @@ test("the demo tells its whole story, and leaves nothing behind", async () => {
   });
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
   expect(stdout).toMatch(
-    /success[\s\S]*error[\s\S]*denied[\s\S]*proven[\s\S]*signature-invalid[\s\S]*key-revoked[\s\S]*receipt-withheld/,
+    /success[\s\S]*error[\s\S]*denied[\s\S]*proven[\s\S]*4 agreed[\s\S]*hidden:.*\n.*claimed:.*\n.*altered:[\s\S]*signature-invalid[\s\S]*key-revoked[\s\S]*receipt-withheld/,
   );
   expect(readdirSync(tmp).filter((name) => name.startsWith("sello-"))).toEqual([]);
   expect(existsSync(join(cwd, ".sello"))).toBe(false);

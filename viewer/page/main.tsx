@@ -5,6 +5,7 @@ import { type Problem, ProblemList } from "../parts/problem-list.tsx";
 import { TONES } from "../parts/verdict.tsx";
 import type { Problems } from "../wire.ts";
 import { keepSecret } from "./api.ts";
+import { Divergence } from "./divergence.tsx";
 import { Explorer } from "./explorer.tsx";
 import { type Feed, useFeed } from "./feed.ts";
 import { Overview } from "./overview.tsx";
@@ -27,7 +28,8 @@ const CONNECTIONS: Record<Feed["connection"], { tone: Tone; label: string; warni
 function Page(): JSX.Element {
   const feed = useFeed();
   const { tone, label, warning } = CONNECTIONS[feed.connection];
-  const problems = feed.problems.findings.length + feed.problems.rejectedCount;
+  const { findings, rejectedCount, divergence } = feed.problems;
+  const problems = findings.length + rejectedCount + (divergence?.count ?? 0);
   const alert = warning ?? (feed.failure && `The latest check failed: ${printable(feed.failure)}`);
   return (
     <>
@@ -58,6 +60,7 @@ function Page(): JSX.Element {
           <>
             <Overview feed={feed} verdict={feed.verdict} />
             <ProblemList problems={listed(feed.problems)} />
+            {divergence && <Divergence comparison={divergence} />}
             {feed.rows.length > 0 ? (
               <Explorer feed={feed} />
             ) : (

@@ -38,6 +38,7 @@ export function Overview({ feed, verdict }: { feed: Feed; verdict: Report["verdi
       >
         {totals}. {counted(problems.findings.length, "finding")},{" "}
         {problems.rejectedCount.toLocaleString("en")} rejected.
+        {problems.divergence && ` The traces diverge in ${counted(problems.divergence.count, "call")}.`}
         {problems.others.map(({ service, count }) => (
           <span key={service}>
             {" "}

@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Icon, type Tone } from "./icon.tsx";
 import { Quoted } from "./receipt.tsx";
@@ -14,14 +14,22 @@ export interface Problem {
   message: string;
 }
 
+interface Props {
+  problems: Problem[];
+  label?: string;
+  /** A heading. With one, the card is there even if the list is empty. */
+  children?: ComponentChildren;
+}
+
 /** Always open, with the worst first. */
-export function ProblemList({ problems }: { problems: Problem[] }): JSX.Element | null {
+export function ProblemList({ problems, label = "Problems", children }: Props): JSX.Element | null {
   const [limit, setLimit] = useState(FIRST_SHOWN);
-  if (problems.length === 0) return null;
+  if (problems.length === 0 && !children) return null;
   const ordered = problems.toSorted((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
   const rest = problems.length - limit;
   return (
-    <section class="problems card" aria-label="Problems">
+    <section class="problems card" aria-label={label}>
+      {children}
       <ul>
         {ordered.slice(0, limit).map(({ tone, kind, code, message }, i) => (
           <li key={i} class={tone}>

@@ -25,7 +25,7 @@ export interface Readings {
   remarks: string[];
 }
 
-type Reading = [how: string, value: unknown];
+export type Reading = [how: string, value: unknown];
 
 /** The ways in which a file could be a call's input or output. */
 export async function readingsOf(file: Uint8Array, side: Side, context: MatchContext): Promise<Readings> {
@@ -99,7 +99,8 @@ function parse(text: string, remarks: string[]): { json: unknown } | undefined {
   return { json };
 }
 
-function mcpReadings(json: unknown, side: Side, actionType: string): Reading[] {
+/** What the MCP adapter would hash, for each thing that the JSON could be. */
+export function mcpReadings(json: unknown, side: Side, actionType: string): Reading[] {
   if (!isObject(json)) return [];
   if (side === "output") {
     const answer = json.jsonrpc ? (json as Answer) : { result: json };

@@ -5,8 +5,8 @@ import { actionTypeOf, inputOf, outputOf, statusOf } from "./action.ts";
 import { type Answer, member, type RpcRequest } from "./message.ts";
 import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
 
-const TASK_FIELD = "mcp.task-id";
-const RESULT_TYPE_FIELD = "mcp.result-type";
+export const TASK_FIELD = "mcp.task-id";
+export const RESULT_TYPE_FIELD = "mcp.result-type";
 const MAX_TASK_ID_LENGTH = 256;
 
 /** What the transport knows about a message. */

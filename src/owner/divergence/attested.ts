@@ -1,0 +1,80 @@
+import { FIELD } from "../../receipt/own-fields.ts";
+import { member } from "../../service/mcp/message.ts";
+import { RESULT_TYPE_FIELD, TASK_FIELD } from "../../service/mcp/recorded-call.ts";
+import { groupBy } from "../group-by.ts";
+import type { AgentEvent, EventReceipt } from "../report.ts";
+import { keyOf } from "./calls.ts";
+import { nameOf } from "./span.ts";
+
+const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
+const TASK_OUTCOME = "mcp.tasks/result.";
+
+/** One call that a service attests. An event can hold several, each with its own trace context. */
+export interface Attested {
+  event: AgentEvent;
+  receipt: EventReceipt;
+  name: string;
+  time: number;
+  stream?: string;
+  context?: { traceId: string; key: string; isSampled: boolean };
+  /** Whether the service only asked for more input. */
+  isRound: boolean;
+  /** Set if the call started a task. Its outcome has a receipt of its own, once there is one. */
+  task?: { outcome?: AgentEvent };
+}
+
+export function attestedCalls(events: readonly AgentEvent[]): Attested[] {
+  const calls: Attested[] = [];
+  const tasks = new Map<string, NonNullable<Attested["task"]>>();
+  for (const event of events) {
+    const { service, actionType, tokenReference } = event;
+    const field = ({ fields }: EventReceipt, name: string): string | undefined => {
+      const value = member(fields[service], name);
+      return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+    };
+    const numberOf = (receipt: EventReceipt): string =>
+      `${field(receipt, FIELD.stream)} ${field(receipt, FIELD.seq)}`;
+    // The rest are copies in other logs, or replays.
+    const distinct =
+      event.count === 1 ? event.receipts : groupBy(event.receipts, numberOf).map(([first]) => first);
+    for (const receipt of distinct.slice(0, event.count)) {
+      const taskId = field(receipt, TASK_FIELD);
+      let task: Attested["task"];
+      if (taskId !== undefined) {
+        const key = `${tokenReference} ${event.inputHash} ${service} ${taskId}`;
+        task = tasks.get(key) ?? {};
+        tasks.set(key, task);
+        if (actionType.startsWith(TASK_OUTCOME)) {
+          task.outcome = event;
+          continue;
+        }
+      }
+      calls.push({
+        event,
+        receipt,
+        name: nameOf(actionType),
+        time: Date.parse(event.timestamp),
+        stream: field(receipt, FIELD.stream),
+        context: contextOf(field(receipt, FIELD.traceparent)),
+        isRound: field(receipt, RESULT_TYPE_FIELD) === "input_required",
+        task,
+      });
+    }
+  }
+  return calls;
+}
+
+function contextOf(traceparent = ""): Attested["context"] {
+  if (!TRACEPARENT.test(traceparent)) return undefined;
+  const traceId = traceparent.slice(3, 35);
+  const isSampled = Number.parseInt(traceparent.slice(53), 16) % 2 === 1;
+  return { traceId, key: keyOf(traceId, traceparent.slice(36, 52)), isSampled };
+}
+
+/** The host in a service's identifier, or in the address that a span gives. */
+export function hostOf(name: string): string {
+  return name
+    .toLowerCase()
+    .replace(/^[a-z]+:\/\//, "")
+    .split(/[:/]/, 1)[0] as string;
+}

@@ -1,0 +1,55 @@
+import type { AgentEvent } from "../report.ts";
+import type { Attested } from "./attested.ts";
+import type { Call } from "./calls.ts";
+import type { Payload } from "./payload.ts";
+import type { Part, Reason } from "./report.ts";
+
+const NO_HASH = "0".repeat(64);
+
+/** For each part that both sides tell of: whether they agree, or why that cannot be told. */
+export type Comparison = Partial<Record<Part, "same" | "differs" | Reason>>;
+
+export function compare(call: Call, { event, isRound, task }: Attested): Comparison {
+  const input = comparePayloads(call.inputs, event.inputHash, event);
+  if (isRound) return { input };
+  const ending = compareEnding(call, event);
+  if (!task || (ending.output === "same" && ending.status === "same")) return { input, ...ending };
+  // A span may end with the task's handle, or with its outcome.
+  if (call.outputs.length === 0 && ending.status === "same") return { input, ...ending };
+  return { input, ...(task.outcome ? compareEnding(call, task.outcome) : { status: "outcome-unknown" }) };
+}
+
+/** Whether a receipt's hash that is none of the payload's shows that they differ. */
+export function isComparable({ whole }: Payload, { actionType }: AgentEvent): boolean {
+  if (actionType.startsWith("mcp.")) return whole === "mcp";
+  // These hash a whole request or response, of which a tool's span has only a part.
+  return whole !== undefined && !/^(http|a2a)\./.test(actionType);
+}
+
+function comparePayloads(payloads: Payload[], hash: string, event: AgentEvent): Comparison[Part] {
+  if (payloads.length === 0 || hash === NO_HASH) return undefined;
+  const others = payloads.filter(({ hashes }) => !hashes.includes(hash));
+  if (others.some((payload) => isComparable(payload, event))) return "differs";
+  return others.length < payloads.length ? "same" : "partial-payload";
+}
+
+function compareEnding(call: Call, event: AgentEvent): Comparison {
+  const { statuses } = call;
+  // A denial has no output hash, so an invented result is caught only by what it says.
+  const claimsSuccess = statuses.includes("success") || call.outputs.some(({ showsSuccess }) => showsSuccess);
+  if (event.outcome === "interrupted") return claimsSuccess ? { status: "outcome-unknown" } : {};
+  // What the caller made of a call that it had given up says nothing of the service's end of it.
+  if (event.outcome === "undelivered" && !claimsSuccess) return {};
+  const output = comparePayloads(call.outputs, event.outputHash, event);
+  if (statuses.length === 0) return { output };
+  if (event.status !== "success") {
+    // A span that holds the error's very words has hidden nothing, whatever its status.
+    if (claimsSuccess && output !== "same") return { output, status: "differs" };
+    // Tracers reword an error, so only a whole result is held against it.
+    return { output: output === "partial-payload" ? undefined : output, status: "same" };
+  }
+  if (statuses.every((status) => status === "success") || output === "same")
+    return { output, status: "same" };
+  const isDenied = statuses.includes("tool-error") || statuses.includes("failed");
+  return { output, status: isDenied ? "differs" : "no-answer" };
+}
