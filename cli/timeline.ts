@@ -139,12 +139,20 @@ export function closingLines(
   return [
     ...section("Set aside", apart, screen),
     ...section("Heartbeats", groupBy(heartbeats, ({ service }) => service).map(describeAnchor), screen),
+    ...section("Also readable by", describeRecipients(events), screen),
     ...section("Logs", logs.map(describeLog), screen),
     "",
     ...wrapped(`${counted(calls, "call")}${activity}. ${words}`, screen.columns, "").map((line) =>
       paint(line, colour, screen),
     ),
   ];
+}
+
+function describeRecipients(events: readonly AgentEvent[]): string[] {
+  const calls = new Map<string, number>();
+  for (const { recipients = [], count } of events)
+    for (const key of recipients) calls.set(key, (calls.get(key) ?? 0) + count);
+  return Array.from(calls, ([key, count]) => `the key ${key}: ${counted(count, "call")}`);
 }
 
 /** One anchor, over all of the owner's tokens. */
@@ -162,8 +170,14 @@ function describeAnchor(reports: readonly AnchorReport[]): string {
     .join("");
 }
 
-export function describeLog({ url, completeness, asOf, witnesses }: LogReport): string {
-  return `${url}: completeness ${completeness}${asOf ? `, as of ${toSeconds(asOf)} (witnessed by ${witnesses.join(", ")})` : ""}`;
+export function describeLog({ url, completeness, asOf, witnesses, hiddenAmong }: LogReport): string {
+  return [
+    `${url}: completeness ${completeness}`,
+    asOf && `, as of ${toSeconds(asOf)} (witnessed by ${witnesses.join(", ")})`,
+    hiddenAmong !== undefined && `; hidden among ${counted(hiddenAmong, "token")}`,
+  ]
+    .filter(Boolean)
+    .join("");
 }
 
 function toSeconds(time: string): string {

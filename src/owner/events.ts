@@ -1,6 +1,9 @@
+import { MAX_RECIPIENTS } from "../limits.ts";
+import { FIELD } from "../receipt/own-fields.ts";
 import { formatTimestamp, wholeSeconds } from "../receipt/timestamp.ts";
 import type { VerifiedReceipt } from "./check-receipt.ts";
 import { MAX_CLOCK_SKEW_MS } from "./check-revocation.ts";
+import type { Json } from "./fields-json.ts";
 import { type Group, groupBy } from "./group-by.ts";
 import type { AgentEvent, EventFlag } from "./report.ts";
 import type { Subjects } from "./subjects.ts";
@@ -57,22 +60,31 @@ function eventOf(
   if (timestamp - integratedTime > MAX_CLOCK_SKEW_MS) flags.push("clock-ahead");
   if (integratedTime - timestamp > LATE_MS) flags.push("logged-late");
   if (agents.size > 0 && !agents.has(tokenReference)) flags.push("unknown-token");
-  const agent = agents.get(tokenReference);
-  return {
-    ...(agent !== undefined && { agent }),
+  // Members that most events lack are added afterwards: spread in, they would double the size of every one.
+  const event: AgentEvent = {
     service,
     actionType,
     status,
-    ...(outcome && { outcome }),
     timestamp: formatTimestamp(timestamp),
     integratedTime: formatTimestamp(integratedTime),
-    ...(lastTime > integratedTime && { lastIntegratedTime: formatTimestamp(lastTime) }),
     inputHash,
     outputHash,
     count: Math.max(1, calls.filter(([{ call }]) => call).length),
     kid,
     tokenReference,
-    flags,
+    flags: flags.slice(),
     receipts: receipts.map(({ log, index, fields }) => ({ log, index, fields })),
   };
+  const agent = agents.get(tokenReference);
+  if (agent !== undefined) event.agent = agent;
+  if (outcome) event.outcome = outcome;
+  if (lastTime > integratedTime) event.lastIntegratedTime = formatTimestamp(lastTime);
+  const recipients = recipientsOf(receipts[0]);
+  if (recipients.length > 0) event.recipients = recipients;
+  return event;
+}
+
+function recipientsOf({ fields, service }: VerifiedReceipt): string[] {
+  const named = (fields[service] as Record<string, Json> | undefined)?.[FIELD.recipients];
+  return Array.isArray(named) ? named.slice(0, MAX_RECIPIENTS).filter((key) => typeof key === "string") : [];
 }

@@ -59,6 +59,8 @@ export interface AgentEvent {
   count: number;
   kid: string;
   tokenReference: string;
+  /** The keys, in base64url, of the further recipients that the service says can read it. */
+  recipients?: string[];
   flags: EventFlag[];
   receipts: EventReceipt[];
 }

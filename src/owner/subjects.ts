@@ -77,7 +77,8 @@ export function readSubjects(
   const strangers: (string | undefined)[] = [];
   for (const given of tokens) {
     const token = parseToken(bareToken(typeof given === "string" ? given : given.token));
-    const isOwn = ownerKeys.includes(token.claims.owner_hpke_pk);
+    const readers = [token.claims.owner_hpke_pk].concat(token.claims.sello_recipients ?? []);
+    const isOwn = readers.some((key) => ownerKeys.includes(key));
     // Heartbeats that the owner cannot open would look like a silence.
     const terms = isOwn ? termsOf(token, subjects.findings) : undefined;
     const own = referencesOf(token, typeof given === "string" ? undefined : given.agent, terms);

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { timelineLines } from "../../cli/timeline.ts";
 import { toText, utf8 } from "../../src/crypto/bytes.ts";
 import { encapsulate, sealWithSecret, x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { issueToken } from "../../src/identity/token.ts";
@@ -9,7 +10,7 @@ import { parseEnvelope, signEnvelope } from "../../src/receipt/envelope.ts";
 import { encodeHeader } from "../../src/receipt/header.ts";
 import { hpkeInfo, unseal } from "../../src/receipt/seal.ts";
 import { encodeLeaf } from "../../src/tlog/leaf.ts";
-import { SERVICE, testNotary } from "../support/notaries.ts";
+import { testNotary } from "../support/notaries.ts";
 import { cast, gist, SHOP } from "../support/trails.ts";
 
 const LOG = "https://log.test/api";
@@ -41,14 +42,33 @@ test("a recipient's scan opens its receipts and no others, with no token", async
 
 test("the owner reads the same receipts, and sees who else was named", async () => {
   const { as, report } = await threeTokens();
-  const { events } = await report();
-  expect(events.map(({ receipts }) => receipts[0].fields[SERVICE]["sello.recipients"])).toEqual([
+  const owners = await report();
+  const { events } = owners;
+  expect([...timelineLines(owners)]).toContain(`  the key ${spelt(insurer)}: 2 calls`);
+  expect(events.map(({ recipients }) => recipients)).toEqual([
     [spelt(insurer), spelt(regulator)],
     [spelt(insurer)],
     undefined,
   ]);
   const theirs = await reconstruct({ ...as(regulator), scan: true });
   expect(theirs.events[0].receipts).toEqual(events[0].receipts);
+});
+
+test("a recipient that holds the token can look it up", async () => {
+  const { notary, issue, log, registry } = await testNotary();
+  const token = issue({ recipients: [regulator.publicKey] });
+  await notary.wrap("a", () => "done")({}, { token });
+  await notary.flush(30_000);
+  const { policy, connect } = log;
+  const report = await reconstruct({
+    ownerKey: [regulator],
+    registry,
+    policy,
+    connect,
+    ownerStore: false,
+    tokens: [token],
+  });
+  expect(gist(report)).toMatchObject({ verdict: "verified", actions: ["a"] });
 });
 
 test("a recipient makes evidence of its receipts, and of no others", async () => {
