@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Update } from "../../src/owner/news.ts";
-import { openOwner } from "../../src/owner/owner.ts";
+import { openOwner, reconstruct } from "../../src/owner/owner.ts";
 import { keepHeapSmall } from "../memory.ts";
 import { examples } from "../options.ts";
 import { type OwnerFlags, ownerOptions, readOwnerFlags } from "../owner-options.ts";
@@ -37,12 +37,12 @@ export function define(command: Command): void {
       const { options, query } = await readOwnerFlags(flags);
       const progress = progressBar(query.scan ? "leaves" : "lookups");
       query.onProgress = progress.update;
+      if (!flags.follow) {
+        await print(await reconstruct({ ...options, ...query }).finally(progress.clear));
+        return;
+      }
       const owner = await openOwner(options);
       try {
-        if (!flags.follow) {
-          await print(await owner.reconstruct(query).finally(progress.clear));
-          return;
-        }
         // Stopped before its first report, it has checked nothing.
         process.exitCode = VERDICT_EXITS.unchecked;
         const stop = new AbortController();

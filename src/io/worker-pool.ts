@@ -24,8 +24,8 @@ export interface PoolOptions<Job, Context, Result> {
 export interface WorkerPool<Job, Result> {
   /** A job should be some milliseconds of work, or sending it costs more than it saves. */
   run(job: Job): Promise<Result>;
-  /** Each worker ends once it has done what it was given. This thread does any other job. */
-  close(): void;
+  /** Each worker ends once it has done what it was given, and then this resolves. This thread does any other job. */
+  close(): Promise<void>;
 }
 
 interface Task<Job, Result> {
@@ -98,13 +98,15 @@ export function startPool<Job, Context, Result>(
         waiting.push({ job, resolve });
         dispatch();
       }),
-    close() {
+    async close() {
       isClosed = true;
       // Stopping a thread by force, or by exiting, could catch it inside native code.
-      for (const worker of hands.keys()) {
+      const ending = Array.from(hands.keys(), (worker) => {
         worker.ref();
         worker.postMessage([]);
-      }
+        return new Promise((resolve) => worker.once("exit", resolve));
+      });
+      await Promise.all(ending);
     },
   };
 }

@@ -1,26 +1,50 @@
+import { isDeepStrictEqual } from "node:util";
 import { startPool, type WorkerPool } from "../io/worker-pool.ts";
 import { type Inspection, type InspectionJob, type InspectionKeys, inspect } from "./inspect.ts";
 
 /** About 3,000 receipts. A worker must start and warm up, which a smaller job would pay for and not gain from. */
 const SMALL_JOB_BYTES = 1536 * 1024;
+/** About 200, for a worker that later jobs will use too. */
+const SMALL_FIRST_JOB_BYTES = 96 * 1024;
+/** A few receipts, which are checked before a worker would have heard of them. */
+const TINY_BATCH_BYTES = 4 * 1024;
 
 export interface Inspector {
   inspect(job: InspectionJob): Promise<Inspection[]>;
-  close(): void;
+  /** Resolves when its workers have given their memory back. */
+  close(): Promise<void>;
 }
 
 /** Inspects on this thread, until the work turns out to be big enough to share. */
-export function createInspector(context: InspectionKeys): Inspector {
+export function createInspector(context: InspectionKeys, smallBytes = SMALL_JOB_BYTES): Inspector {
   let bytes = 0;
+  let isClosed = false;
   let pool: WorkerPool<InspectionJob, Inspection[]> | undefined;
   return {
     inspect(job) {
       bytes += job.batch.length;
-      if (bytes < SMALL_JOB_BYTES) return inspect(job, context);
+      if (isClosed || bytes < smallBytes || job.batch.length < TINY_BATCH_BYTES) return inspect(job, context);
       pool ??= startPool({ work: inspect, entry: new URL("./inspect-worker", import.meta.url), context });
       return pool.run(job);
     },
-    close: () => pool?.close(),
+    async close() {
+      isClosed = true;
+      await pool?.close();
+    },
+  };
+}
+
+/** Keeps one inspector, and so its workers, for as long as the keys stay the same. */
+export function keepInspector(): { for(keys: InspectionKeys): Inspector; close(): Promise<void> } {
+  let kept: { keys: InspectionKeys; inspector: Inspector } | undefined;
+  return {
+    for(keys) {
+      if (kept && isDeepStrictEqual(keys, kept.keys)) return kept.inspector;
+      void kept?.inspector.close();
+      kept = { keys, inspector: createInspector(keys, SMALL_FIRST_JOB_BYTES) };
+      return kept.inspector;
+    },
+    close: async () => kept?.inspector.close(),
   };
 }
 

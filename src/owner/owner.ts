@@ -4,6 +4,7 @@ import { toText } from "../crypto/bytes.ts";
 import { SelloError } from "../error.ts";
 import type { Registry } from "../identity/registry.ts";
 import { MAX_HIDE_AMONG } from "../limits.ts";
+import { keepInspector } from "./inspector.ts";
 import { type Update, updateOf } from "./news.ts";
 import type { Report } from "./report.ts";
 import {
@@ -42,7 +43,7 @@ export interface Owner {
  * const { verdict, events } = await reconstruct({ tokens: [token] });
  */
 export async function reconstruct(options: OwnerOptions & Query): Promise<Report> {
-  const owner = await openOwner(options);
+  const owner = await open(options);
   try {
     return await owner.reconstruct(options);
   } finally {
@@ -50,8 +51,12 @@ export async function reconstruct(options: OwnerOptions & Query): Promise<Report
   }
 }
 
-/** For a program that reconstructs more than once: it reads the keys and the policy only now. */
-export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
+/** For a program that reconstructs more than once: it reads the keys and the policy only now, and keeps its worker threads. */
+export function openOwner(options: OwnerOptions = {}): Promise<Owner> {
+  return open(options, keepInspector());
+}
+
+async function open(options: OwnerOptions, inspectors?: ReturnType<typeof keepInspector>): Promise<Owner> {
   const ownerKeys = await readOwnerKeys(options);
   const publicKeys = ownerKeys.map(({ publicKey }) => toText(publicKey, "base64url"));
   const sources = await readLogSources(options);
@@ -100,7 +105,9 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
 
   async function reconstruct(query: Query): Promise<Report> {
     const subjects = readSubjects(query, publicKeys);
-    return openTrail(query, subjects, await todaysRegistry(0)).read(query.onProgress);
+    const registry = await todaysRegistry(0);
+    const kept = inspectors?.for({ registry, ownerKeys, services: query.services?.slice() });
+    return openTrail(query, subjects, registry).read(query.onProgress, kept);
   }
 
   async function* follow(query: Query, signal?: AbortSignal): AsyncGenerator<Update> {
@@ -126,5 +133,10 @@ export async function openOwner(options: OwnerOptions = {}): Promise<Owner> {
     }
   }
 
-  return { reconstruct, follow, close: () => memory.close() };
+  async function close(): Promise<void> {
+    await inspectors?.close();
+    await memory.close();
+  }
+
+  return { reconstruct, follow, close };
 }

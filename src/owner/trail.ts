@@ -3,7 +3,7 @@ import { groupEvents } from "./events.ts";
 import { findGaps } from "./gaps.ts";
 import { groupBy } from "./group-by.ts";
 import { heartbeatOf, summaryOf, type Watch, watchesOf } from "./heartbeats.ts";
-import { createInspector } from "./inspector.ts";
+import { createInspector, type Inspector } from "./inspector.ts";
 import { type LogAnswer, LogQuery, uncheckedLog } from "./query-log.ts";
 import { type AgentEvent, type Finding, type LogReport, type Report, verdictOf } from "./report.ts";
 import { scanFindings, unknownTokens } from "./scan-findings.ts";
@@ -39,8 +39,12 @@ export class Trail {
     this.#retired = sources.flatMap(({ log, final }) => (final ? log.url : []));
   }
 
-  async read(onProgress: Query["onProgress"]): Promise<Report> {
-    const answers = await this.#ask(onProgress);
+  /** @param kept One for the run's keys that outlives this reading. */
+  async read(onProgress: Query["onProgress"], kept?: Inspector): Promise<Report> {
+    const { registry, ownerKeys, services } = this.#run;
+    const inspector = kept ?? createInspector({ registry, ownerKeys, services });
+    // Its workers' memory is free before the timeline, which needs the most, is made.
+    const answers = await this.#ask(inspector, onProgress).finally(() => kept ?? inspector.close());
     const logs = answers.map(({ report }) => report);
     const findings = [...this.#subjects.findings, ...answers.flatMap((answer) => answer.findings)];
     for (const url of this.#subjects.logs) {
@@ -60,7 +64,6 @@ export class Trail {
       findings.push(...scanFindings(scans, logs, this.#run.services && ((count) => countApart(null, count))));
     }
     const { events, watches, strangers, gaps } = this.#digestOf(completeAsOf(logs));
-    const { registry, services } = this.#run;
     const silences = findSilences(watches, { asOf: heardUntil(logs, this.#retired), registry, services });
     const summary = {
       rejected: tallies.flatMap(({ rejected }) => [...rejected.values()].sort((a, b) => a.index - b.index)),
@@ -80,9 +83,7 @@ export class Trail {
     };
   }
 
-  async #ask(onProgress: Query["onProgress"]): Promise<LogAnswer[]> {
-    const { registry, ownerKeys, services } = this.#run;
-    const inspector = createInspector({ registry, ownerKeys, services });
+  #ask(inspector: Inspector, onProgress: Query["onProgress"]): Promise<LogAnswer[]> {
     const sum = { done: 0, total: 0 };
     const shareOf = (mine = { done: 0, total: 0 }): Query["onProgress"] =>
       onProgress &&
@@ -92,11 +93,7 @@ export class Trail {
         Object.assign(mine, { done, total });
         onProgress(sum.done, sum.total);
       });
-    try {
-      return await Promise.all(this.#queries.map((query) => query.read(inspector, shareOf())));
-    } finally {
-      inspector.close();
-    }
+    return Promise.all(this.#queries.map((query) => query.read(inspector, shareOf())));
   }
 
   /** A trail only gains receipts, so their number tells whether there is anything to work out again. */
