@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { EXIT_CODES, type Failure, failureOf } from "../src/conarium/failure.ts";
 import { printable, printableJson } from "../src/display.ts";
 import { messageOf } from "../src/error.ts";
+import { withoutSecrets } from "../src/io/secrets.ts";
 import { integerFrom, repeatable } from "./options.ts";
 
 export function pubkeyOption(): Option {
@@ -58,8 +59,9 @@ export function finish<Result extends { code: number }>(
 /** Prints a failure, and sets its exit code. */
 export function fail(failure: Failure, json: boolean | undefined): void {
   process.exitCode = failure.code;
-  note(failure.message);
-  if (json) console.log(printableJson(failure, 0));
+  const message = withoutSecrets(failure.message);
+  note(message);
+  if (json) console.log(printableJson({ ...failure, message }, 0));
 }
 
 /** A remark on stderr, which leaves stdout to the result. */

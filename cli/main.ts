@@ -1,11 +1,24 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, type ErrorOptions } from "commander";
+import { withoutSecrets } from "../src/io/secrets.ts";
 import { COMMANDS } from "./commands.ts";
 import { EXIT, reportFailure } from "./exit.ts";
 
+/** Commander quotes what it cannot parse, and a misspelt `--flag=value` whole. */
+class DiscreetCommand extends Command {
+  override createCommand(name?: string): Command {
+    return new DiscreetCommand(name);
+  }
+
+  override error(message: string, options?: ErrorOptions): never {
+    const cut = options?.code === "commander.unknownOption" ? message.replace(/=.*'/s, "=…'") : message;
+    return super.error(withoutSecrets(cut), options);
+  }
+}
+
 const { version } = createRequire(import.meta.url)("sello-receipts/package.json");
-const program = new Command("sello")
+const program = new DiscreetCommand("sello")
   .description("Receipts for what AI agents do, signed by the services that they call.")
   .version(version)
   .showHelpAfterError("(add --help for usage)")

@@ -11,9 +11,6 @@ interface Options extends SnapshotOptions {
 }
 
 export function define(command: Command): void {
-  // Commander repeats a misspelt flag whole, and `--db=URL` may hold a password.
-  const complain = command.error.bind(command);
-  command.error = (message, details) => complain(message.replace(/=.*'/s, "=…'"), details);
   command
     .requiredOption("--role <name>", "the database role that only the gateway uses")
     .option(
