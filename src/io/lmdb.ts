@@ -28,6 +28,8 @@ export async function openLmdb(folder: string, format: StoreFormat): Promise<Roo
     path: folder,
     noSubdir: false,
     encoding: "binary",
+    // Each process that has the store open holds a slot, and LMDB's own 126 is few for a stdio server's copies.
+    maxReaders: 4096,
     // With this, a commit would resolve before it is on disk.
     overlappingSync: false,
     // With this, a failed commit would also reject a promise of lmdb's own, and so end the process.
