@@ -51,6 +51,8 @@ export function s3Destination(location: string, { endpoint, ...credentials }: S3
       url,
       headers,
     }).sign();
+    // A compressed reply has a weak ETag, which If-Match never matches. Unsigned, since proxies rewrite it.
+    signed.headers.set("accept-encoding", "identity");
     const reply = await request(url, {
       method,
       headers: signed.headers,
@@ -62,7 +64,9 @@ export function s3Destination(location: string, { endpoint, ...credentials }: S3
     const code = /<Code>(\w{1,64})</.exec(new TextDecoder().decode(reply.body))?.[1] ?? "";
     if (allow.includes(status) && code !== "NoSuchBucket") return reply;
     const answer = `${method} ${url} answered ${status} ${code}`.trim();
-    if (status >= 500 || status === 429 || status === 409 || code === "RequestTimeout")
+    if (status === 501)
+      throw new SelloError("s3-refused", `${answer}; the server must support If-Match and If-None-Match`);
+    if (status >= 500 || [408, 409, 429].includes(status) || code === "RequestTimeout")
       throw new SelloError("unreachable", answer);
     throw new SelloError("s3-refused", `${answer}; check the bucket, the region and the credentials`);
   }
@@ -93,8 +97,9 @@ export function s3Destination(location: string, { endpoint, ...credentials }: S3
       const held = await get(path, MAX_NOTE_BYTES);
       if (!isSame(held?.body, previous)) return false;
       const condition = held ? ["if-match", held.headers.get("etag")] : ["if-none-match", "*"];
-      const call = { bytes, headers: { ...headers, ...Object.fromEntries([condition]) }, allow: [412] };
-      if ((await send("PUT", urlOf(path), call)).status !== 412) return true;
+      // If-Match on an object that has been deleted meanwhile gets a 404.
+      const call = { bytes, headers: { ...headers, ...Object.fromEntries([condition]) }, allow: [404, 412] };
+      if ((await send("PUT", urlOf(path), call)).status < 300) return true;
       // A first attempt may have landed without its answer.
       return isSame((await get(path, MAX_NOTE_BYTES))?.body, bytes);
     },

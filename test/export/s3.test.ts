@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { checkpointFile } from "../../log-server/export/layout.ts";
 import { restoreLog } from "../../log-server/export/restore.ts";
@@ -7,6 +8,7 @@ import { memoryLogStore } from "../../log-server/store/memory.ts";
 import { contentsOf, history } from "./history.ts";
 import { sharedSeaweed } from "./seaweed.ts";
 
+const CREDENTIALS = { region: "here", accessKeyId: "a", secretAccessKey: "b" };
 const seaweed = sharedSeaweed();
 
 test("a log goes to a bucket with the headers of C2SP, and comes back whole", async (context) => {
@@ -59,12 +61,45 @@ test("a wrong secret and a missing bucket are named, and the secret is not", asy
 
 test("a request that S3 asks to have again is sent again, and a refused one is not", async () => {
   const statuses = [503, 500, 200, 403];
-  const server = await listen({ fetch: () => new Response("", { status: statuses.shift() }) });
-  onTestFinished(server.close);
-  const settings = { endpoint: server.url, region: "here", accessKeyId: "a", secretAccessKey: "b" };
-  const destination = s3Destination("s3://logs", settings);
+  const destination = await bucketOf(() => new Response("", { status: statuses.shift() }));
   await destination.write(checkpointFile("note"));
   await expect(destination.write(checkpointFile("note"))).rejects.toMatchObject({ code: "s3-refused" });
   expect(statuses).toEqual([]);
-  expect(() => s3Destination("s3://logs/../other", settings)).toThrow("s3://BUCKET/PREFIX");
+  expect(() => s3Destination("s3://logs/../other", { endpoint: "", ...CREDENTIALS })).toThrow(
+    "s3://BUCKET/PREFIX",
+  );
+});
+
+async function bucketOf(fetch: (request: Request) => Response) {
+  const server = await listen({ fetch });
+  onTestFinished(server.close);
+  return s3Destination("s3://logs", { endpoint: server.url, ...CREDENTIALS });
+}
+const [old, next] = [checkpointFile("old"), checkpointFile("next")];
+
+test("a checkpoint is replaced on a server that weakens the ETag of what it compresses", async () => {
+  const bucket = await bucketOf(({ method, headers }) => {
+    if (method === "PUT") return new Response("", { status: headers.get("if-match") === '"1"' ? 200 : 412 });
+    return headers.get("accept-encoding")?.includes("gzip")
+      ? new Response(gzipSync(old.bytes), { headers: { etag: 'W/"1"', "content-encoding": "gzip" } })
+      : new Response(old.bytes, { headers: { etag: '"1"' } });
+  });
+  expect(await bucket.swap(next, old.bytes)).toBe(true);
+});
+
+test("a checkpoint that is deleted under a swap loses the race", async () => {
+  const replies = [new Response(old.bytes, { headers: { etag: '"1"' } })];
+  const bucket = await bucketOf(
+    () => replies.pop() ?? new Response("<Code>NoSuchKey</Code>", { status: 404 }),
+  );
+  expect(await bucket.swap(next, old.bytes)).toBe(false);
+});
+
+test("a server without conditional writes is refused, and not waited for", async () => {
+  const statuses = [408, 404, 501];
+  const bucket = await bucketOf(() => new Response("", { status: statuses.shift() }));
+  await expect(bucket.swap(next, undefined)).rejects.toMatchObject({
+    code: "s3-refused",
+    message: expect.stringContaining("If-None-Match"),
+  });
 });
