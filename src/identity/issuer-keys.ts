@@ -12,6 +12,8 @@ const MAX_AGE_MS = 60 * 60_000;
 const COOLDOWN_MS = 1000;
 const MAX_BACKOFF_MS = 60_000;
 const TIMEOUT_MS = 5000;
+/** `jose` verifies nothing under a shorter modulus. */
+const MIN_RSA_BYTES = 256;
 
 /** A JWKS URL, a file that holds a JWKS, a JWK or a PEM key, or the keys themselves. */
 export type IssuerKeysLocation = string | JWK | { keys: JWK[] };
@@ -89,9 +91,7 @@ function publicKeys(json: JWK | { keys: JWK[] }, source: string): JWK[] {
   if (!Array.isArray(keys) && !kty) throw new SelloError("key-invalid", `${source} is not a JWKS or a JWK`);
   return (
     (Array.isArray(keys) ? keys : [json as JWK])
-      .filter(
-        (key) => key?.use !== "enc" && (key?.kty === "RSA" || key?.crv === "P-256" || key?.crv === "Ed25519"),
-      )
+      .filter(isUsable)
       // `EdDSA` and `Ed25519` are two names for the one algorithm that such a key has.
       .map(({ kty, crv, x, y, n, e, kid, alg }) => ({
         kty,
@@ -106,9 +106,20 @@ function publicKeys(json: JWK | { keys: JWK[] }, source: string): JWK[] {
   );
 }
 
+function isUsable(key: JWK | null): boolean {
+  if (!key || key.use === "enc") return false;
+  if (Array.isArray(key.key_ops) && !key.key_ops.some((use) => use === "verify" || use === "sign"))
+    return false;
+  if (key.kty === "RSA") return Buffer.byteLength(String(key.n), "base64url") >= MIN_RSA_BYTES;
+  return key.crv === "P-256" || key.crv === "Ed25519";
+}
+
 /** Only at start. Later, an issuer that lists no key has withdrawn them all. */
 function requireSome(keys: JWK[], source: string): JWK[] {
   if (keys.length === 0)
-    throw new SelloError("key-invalid", `${source} holds no Ed25519, P-256 or RSA signing key`);
+    throw new SelloError(
+      "key-invalid",
+      `${source} holds no Ed25519, P-256 or RSA signing key (RSA needs 2,048 bits)`,
+    );
   return keys;
 }
