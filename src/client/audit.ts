@@ -104,8 +104,10 @@ export async function openAudit(options: AuditOptions): Promise<Audit> {
     for await (const { leaves, frontier } of verifiedLeaves(source, checkpoint, replay.frontier)) {
       isSaved = false;
       const time = now();
+      // The clock here may be slow, so a leaf is ahead only if the quorum's clocks say so too.
+      const latest = Math.max(time, report.witnessed?.asOf ?? 0);
       for (const leaf of treeOnly ? [] : leaves) {
-        const receipt = replay.add(leaf, time);
+        const receipt = replay.add(leaf, latest);
         if (receipt) onReceipt?.(receipt);
       }
       report.audited = frontier.size;
@@ -131,7 +133,10 @@ export async function openAudit(options: AuditOptions): Promise<Audit> {
         await admit(report.checkpoint);
         await read(report.checkpoint, report);
       } catch (thrown) {
-        report.findings.unshift(findingOf(expected(thrown)));
+        const finding = findingOf(expected(thrown));
+        // One clock proves nothing.
+        if (finding.code === "time-ahead" && !report.witnessed) finding.proven = false;
+        report.findings.unshift(finding);
       }
       if (now() - savedAt >= SAVE_EVERY_MS) await save();
       return treeOnly ? report : { ...report, audited: replay.size, receipts: replay.receipts };

@@ -132,7 +132,10 @@ export class Replay {
     const [its, previous, ours] = [time, this.#time, now].map((ms) => new Date(ms).toISOString());
     throw time < this.#time
       ? this.#fault("time-decreased", `its time, ${its}, is before the previous leaf's, ${previous}`)
-      : this.#fault("time-ahead", `its time, ${its}, is over a minute ahead of the clock here, ${ours}`);
+      : this.#fault(
+          "time-ahead",
+          `its time, ${its}, is over a minute ahead of ${ours}, unless this clock is slow`,
+        );
   }
 
   #checkIndex({ bits, root }: IndexLeaf): void {

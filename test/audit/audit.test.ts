@@ -3,9 +3,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type AuditOptions, openAudit } from "../../src/client/audit.ts";
 import { openAuditStore } from "../../src/client/audit-store.ts";
+import { utf8 } from "../../src/crypto/bytes.ts";
+import { signingKey } from "../../src/crypto/signing-key.ts";
 import { verifyFork } from "../../src/tlog/fork.ts";
+import { cosignNote } from "../../src/tlog/note.ts";
+import { parsePolicy } from "../../src/tlog/policy.ts";
 import { tempDir } from "../support/temp-dir.ts";
-import { FAULTS, TIME, type TiledLog, tiledLog } from "./tiled-log.ts";
+import { FAULTS, TIME, type TiledLog, tiledLog, vkeyOf } from "./tiled-log.ts";
 
 async function audit(log: TiledLog, folder = tempDir(), options: Partial<AuditOptions> = {}) {
   if (!log.files.has("checkpoint")) log.publish();
@@ -16,11 +20,30 @@ async function audit(log: TiledLog, folder = tempDir(), options: Partial<AuditOp
 const fileIn = (folder: string, name: RegExp) =>
   join(folder, readdirSync(folder).find((file) => name.test(file)) ?? "");
 
+/** Has a witness cosign the log as it stands, and returns the options that require that witness. */
+function witnessed(log: TiledLog) {
+  const witness = signingKey("witness.test");
+  const { note, text } = log.head();
+  log.files.set("checkpoint", utf8(note + cosignNote(text, witness, TIME)));
+  return { log: parsePolicy(`log ${log.vkey}\nwitness w ${vkeyOf(witness, "witness")}\nquorum w`).logs[0] };
+}
+
+test("an auditor whose clock is slow does not accuse the log", async () => {
+  const log = tiledLog().batch(3);
+  const now = () => TIME - 3_600_000;
+  expect((await audit(log, tempDir(), { now })).findings).toMatchObject([
+    { code: "time-ahead", proven: false },
+  ]);
+  expect(await audit(log, tempDir(), { now, ...witnessed(log) })).toMatchObject({ audited: 5, findings: [] });
+});
+
 test.each(Object.entries(FAULTS))("%s is proven, and again on a second run", async (code, spoil) => {
   const log = spoil(tiledLog().batch(300));
   const folder = tempDir();
   for (let run = 0; run < 2; run++)
-    expect((await audit(log, folder)).findings).toMatchObject([{ code, index: 303, proven: true }]);
+    expect((await audit(log, folder, witnessed(log))).findings).toMatchObject([
+      { code, index: 303, proven: true },
+    ]);
 });
 
 test("a damaged index leaf in a tile is not held against the log, nor kept", async () => {
