@@ -49,6 +49,10 @@ export function define(command: Command): void {
     .action(async (path: string, options: Options) => {
       const file = await readEvidenceFile(path);
       const text = new TextDecoder().decode(file);
+      if (text.startsWith("c2sp.org/tlog-proof@")) {
+        const message = `${path} is a C2SP proof of inclusion, for other tools, and opens no receipt; verify the JSON file that "sello evidence" wrote with it`;
+        throw new SelloError("evidence-malformed", message);
+      }
       const forkFormat = /"(sello-fork\/[^"]{1,29})"/.exec(text)?.[1];
       if (forkFormat) return showFork(text, forkFormat, options);
 

@@ -24,6 +24,10 @@ test("evidence chosen by a filter verifies in an empty folder, with the log gone
     expect.stringMatching(/^log\.test%2Fapi-\d+\.tlog-proof$/),
   ]);
   await served.stopServing();
+  expect(await run("verify", join("proofs", readdirSync(join(dir, "proofs"))[0]))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("proof of inclusion"),
+  });
 
   const cwd = tempDir();
   const files = ["evidence.json", "log.policy", "registry.json", "registry.json.sig", "root.pub.json"];
