@@ -3,7 +3,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioServerTransport as Stdio1 } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { InMemoryTransport } from "@modelcontextprotocol/server";
 import { StdioServerTransport as Stdio2, serveStdio } from "@modelcontextprotocol/server/stdio";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { notarize, TOKEN_KEY } from "../../src/service/mcp/index.ts";
 import type { Notary } from "../../src/service/notary.ts";
 import { CallRefused } from "../../src/service/refusal.ts";
@@ -48,12 +48,29 @@ describe.each([1, 2] as const)("SDK %i.x on stdio", (major) => {
       },
     });
 
+  test("a cancelled handler that never returns gets its receipt without a restart", async () => {
+    const { write, ask, ran, token, notary, receipts } = await start();
+    vi.stubEnv("SELLO_TOKEN", token);
+    write(toolCall(1, "slow"));
+    await expect.poll(() => ran, PATIENT).toContain("slow");
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    write({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } });
+    await ask({ jsonrpc: "2.0", id: 2, method: "ping" });
+    vi.advanceTimersByTime(10 * 60_000);
+    vi.useRealTimers();
+    await expect.poll(() => notary.status().running, PATIENT).toBe(0);
+    expect(await receipts()).toMatchObject([{ status: "error", outcome: "interrupted" }]);
+  });
+
   test("a token in _meta counts only without SELLO_TOKEN, and the tool never sees it", async () => {
     const { ask, token, issue, receipts } = await start();
     const offered = issue();
     const _meta = { [TOKEN_KEY]: offered, kept: 1 };
     vi.stubEnv("SELLO_TOKEN", undefined);
-    expect(await ask(toolCall(1, "meta"))).toMatchObject({ error: { data: { code: "token-missing" } } });
+    expect(await ask(toolCall(1, "meta"))).toMatchObject({
+      error: { message: expect.stringContaining("SELLO_TOKEN"), data: { code: "token-missing" } },
+    });
     expect(await ask(toolCall(2, "meta", { _meta }))).toMatchObject({ result: text('{"kept":1}') });
     vi.stubEnv("SELLO_TOKEN", "");
     expect(await ask(toolCall(3, "meta", { _meta }))).toHaveProperty("error");

@@ -11,6 +11,7 @@ import {
   type RpcRequest,
   type RpcResponse,
   refusalError,
+  TOKEN_KEY,
   withoutToken,
 } from "./message.ts";
 import { type Origin, type RecordedCall, recordCall } from "./recorded-call.ts";
@@ -20,6 +21,8 @@ import { hasEnded, outcomeReceipt } from "./tasks.ts";
 export interface Arrival extends Origin, Route {
   /** Why it may not run, if the transport knows of a reason. */
   objection?: CallRefused;
+  /** False where the token comes from `localToken`. */
+  overHttp: boolean;
   /**
    * Gives it to the server. A request comes with its exchange, which the transport must end.
    * For a notification it may resolve with false: the server is not known to have taken it.
@@ -106,7 +109,7 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
       if (call && options.authorize) await requireAuthorized(options.authorize, request, call);
     } catch (thrown) {
       if (exchange) forget(exchange);
-      const refusal = asRefusal(thrown);
+      const refusal = arrival.overHttp ? asRefusal(thrown) : withLocalAdvice(asRefusal(thrown));
       const error = refusalError(refusal, refusal.receipt);
       return arrival.refuse(refusal, id === undefined ? undefined : errorResponse(id, error));
     }
@@ -130,4 +133,10 @@ export function createConnection(notary: Notary, options: NotarizeOptions = {}):
 
 function idInUse(): CallRefused {
   return new CallRefused(400, "request-id-in-use", "an unanswered request has this id; use a new one");
+}
+
+function withLocalAdvice(refusal: CallRefused): CallRefused {
+  if (refusal.code !== "token-missing") return refusal;
+  const advice = `put it in SELLO_TOKEN in the server's environment, or leave that unset and send _meta["${TOKEN_KEY}"]`;
+  return new CallRefused(refusal.status, refusal.code, `${refusal.message}; ${advice}`);
 }

@@ -47,6 +47,8 @@ export interface Exchange {
   skip(): Promise<void>;
   /** The server has it and will never answer. Resolves with what the client may be told. */
   abandon(): Promise<RpcResponse | undefined>;
+  /** Nobody waits for the answer now. It is abandoned unless it ends in this time. */
+  abandonAfter(ms: number): void;
 }
 
 interface Owner {
@@ -57,6 +59,8 @@ interface Owner {
 }
 
 export function createExchange(id: Id, request: RpcRequest, route: Route, owner: Owner): Exchange {
+  let deadline: NodeJS.Timeout | undefined;
+
   /** Without its receipt, no answer leaves. */
   async function end(
     wire: RpcResponse,
@@ -64,6 +68,7 @@ export function createExchange(id: Id, request: RpcRequest, route: Route, owner:
   ): Promise<RpcResponse | undefined> {
     if (exchange.ended) return undefined;
     exchange.ended = true;
+    clearTimeout(deadline);
     const { cancelled } = exchange;
     const response = await Promise.resolve(store()).then(
       (receipt) => withReceipt(wire, receipt),
@@ -101,6 +106,9 @@ export function createExchange(id: Id, request: RpcRequest, route: Route, owner:
         }),
         () => exchange.call?.finish({ status: "error", outcome: "interrupted" }),
       ),
+    abandonAfter(ms) {
+      if (!exchange.ended) deadline ??= setTimeout(exchange.abandon, ms).unref();
+    },
   };
   return exchange;
 }

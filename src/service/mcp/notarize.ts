@@ -27,6 +27,9 @@ interface LowLevelServer extends SdkServer {
   [NOTARIZED]?: true;
 }
 
+/** Long, since the real result is lost. Without it, a hung handler's receipt would wait for a restart. */
+const ABANDON_AFTER_MS = 10 * 60_000;
+
 // Registered, so that a second copy of this package sees it too.
 const NOTARIZED = Symbol.for("sello.notarized");
 
@@ -92,9 +95,11 @@ function intercept(transport: SdkTransport, { server, handlers, notary, options 
   const report = (error: unknown): void => transport.onerror?.(error as Error);
   let closed = false;
 
-  /** A handler that has begun ends its exchange itself, with what really happened. */
-  function skipUnlessBegun(exchange: Exchange | undefined): void {
-    if (exchange?.forwarded && !handlers.contextOf(exchange)) void exchange.skip();
+  /** A handler that has begun ends its exchange itself, with what really happened, unless it hangs. */
+  function onClientGone(exchange: Exchange | undefined): void {
+    if (!exchange?.forwarded) return;
+    if (handlers.contextOf(exchange)) exchange.abandonAfter(ABANDON_AFTER_MS);
+    else void exchange.skip();
   }
 
   carrySignals(transport);
@@ -109,10 +114,11 @@ function intercept(transport: SdkTransport, { server, handlers, notary, options 
     connection
       .receive(message, {
         ...origin,
+        overHttp,
         hungUp: () => closed || signal?.aborted === true,
         ask: (...question) =>
           askHandlers(server, (exchange && handlers.contextOf(exchange)) ?? {}, ...question),
-        onCancel: () => skipUnlessBegun(exchange),
+        onCancel: () => onClientGone(exchange),
         forward(admitted, opened) {
           exchange = opened;
           const deliver = (): void => onmessage?.call(transport, admitted, extra);
@@ -143,7 +149,7 @@ function intercept(transport: SdkTransport, { server, handlers, notary, options 
 
   transport.onclose = () => {
     closed = true;
-    for (const exchange of connection.open.values()) skipUnlessBegun(exchange);
+    for (const exchange of connection.open.values()) onClientGone(exchange);
     onclose?.call(transport);
   };
 }

@@ -86,6 +86,7 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
     return track(
       connection.receive(message, {
         token: localToken(message),
+        overHttp: false,
         objection,
         hungUp: () => clientGone,
         ask: (method, taskId) => ask(taskQuestion(message as RpcRequest, method, taskId)),
