@@ -2,10 +2,13 @@ import type { Command } from "commander";
 import { listen } from "../../log-server/listen.ts";
 import { printable } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
+import { defaultPaths } from "../../src/io/directory.ts";
+import { isUrl } from "../../src/io/request.ts";
 import { proxyHttp } from "../../src/service/mcp/proxy/http.ts";
 import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";
 import type { Notary } from "../../src/service/notary.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
+import { audiencesOf } from "../../src/service/options.ts";
 import { EXIT } from "../exit.ts";
 import {
   dirOption,
@@ -26,6 +29,7 @@ interface Options {
   dir?: string;
   serviceKey?: string;
   issuerPub?: string[];
+  iss?: string;
   policy?: string;
   outbox?: string;
   maxHeartbeatsPerMinute?: number;
@@ -43,6 +47,7 @@ export function define(command: Command): void {
     .addOption(portOption(8788))
     .addOption(pathOption("serviceKey", "the service's private key"))
     .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
+    .option("--iss <issuer>", "the iss that every token must have; needed if the keys serve several tenants")
     .addOption(pathOption("policy", "the logs to publish to"))
     .addOption(pathOption("outbox", "the folder in which receipts wait"))
     .option(
@@ -59,7 +64,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (words: string[], options: Options) => {
-      const { upstream, dir, serviceKey, issuerPub, policy, outbox, maxHeartbeatsPerMinute } = options;
+      const { upstream, dir, serviceKey, issuerPub, iss, policy, outbox, maxHeartbeatsPerMinute } = options;
       if (words.length > 0 === (upstream !== undefined))
         throw new SelloError("usage", "name one server: either --upstream URL, or -- COMMAND");
       if (!upstream && HTTP_ONLY.some((name) => command.getOptionValueSource(name) === "cli"))
@@ -67,7 +72,7 @@ export function define(command: Command): void {
           "usage",
           "--host, --port and --forward-token need --upstream; a command is served on stdio",
         );
-      const issuers = issuerPub?.map((keys) => ({ keys }));
+      const issuers = (issuerPub ?? defaultPaths("issuerPub", dir)).map((keys) => ({ keys, iss }));
       const notary = await openNotary({ dir, serviceKey, issuers, policy, outbox, maxHeartbeatsPerMinute });
       await (upstream === undefined ? serveStdio(notary, words) : serveHttp(notary, upstream, options));
     });
@@ -92,7 +97,11 @@ async function serveStdio(notary: Notary, [command = "", ...args]: string[]): Pr
 async function serveHttp(notary: Notary, upstream: string, options: Options): Promise<void> {
   let proxy: ReturnType<typeof proxyHttp> | undefined;
   try {
-    proxy = proxyHttp(notary, { upstream, forwardToken: options.forwardToken, onProblem });
+    const { forwardToken, iss: issuer } = options;
+    // An OAuth client asks for a token whose audience is the URL that it calls.
+    const resource = audiencesOf({}, notary.service).find((name) => isUrl(name) && URL.canParse(name));
+    const oauth = resource && issuer && isUrl(issuer) ? { resource, issuer } : undefined;
+    proxy = proxyHttp(notary, { upstream, forwardToken, oauth, onProblem });
     const listener = await listen(proxy, options);
     const url = `${listener.url}${proxy.path}`;
     const stopped = untilStopped(url);

@@ -19,11 +19,15 @@ import {
   writeJson,
 } from "./wire.ts";
 
+const METADATA_PATH = "/.well-known/oauth-protected-resource";
+
 export interface HttpProxyOptions {
   /** The server's Streamable HTTP endpoint. */
   upstream: string;
   /** Passes the `Authorization` header on, for a server that checks it too. */
   forwardToken?: boolean;
+  /** Tells OAuth clients where to get a token (RFC 9728). `resource` is the URL at which they reach the proxy. */
+  oauth?: { resource: string; issuer: string };
   cancelGraceMs?: number;
   onProblem(message: string): void;
 }
@@ -38,9 +42,10 @@ export interface HttpProxy {
 
 /** A Streamable HTTP endpoint that gives receipts for the one behind it. */
 export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy {
-  const { onProblem, forwardToken = false, cancelGraceMs = CANCEL_GRACE_MS } = options;
+  const { onProblem, oauth, forwardToken = false, cancelGraceMs = CANCEL_GRACE_MS } = options;
   const upstream = openUpstream(options.upstream, forwardToken);
   const path = new URL(options.upstream).pathname;
+  const metadataPath = oauth && METADATA_PATH + new URL(oauth.resource).pathname.replace(/\/$/, "");
   const sessionOf = createSessions(notary);
   const sessionId = (request: Request): string | undefined =>
     request.headers.get("mcp-session-id") ?? undefined;
@@ -69,6 +74,7 @@ export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy 
     let response: Response | Promise<Response> | undefined;
     await session.connection.receive(message, {
       token,
+      overHttp: true,
       traceparent,
       session: sessionId(request),
       objection,
@@ -112,6 +118,10 @@ export function proxyHttp(notary: Notary, options: HttpProxyOptions): HttpProxy 
     async fetch(request) {
       const { pathname } = new URL(request.url);
       if (pathname === ANCHOR_PATH) return anchorResponse(notary, request);
+      if (oauth && pathname === metadataPath) {
+        const metadata = { resource: oauth.resource, authorization_servers: [oauth.issuer] };
+        return Response.json(metadata, { headers: { "access-control-allow-origin": "*" } });
+      }
       // The server's other paths could act too, and would give no receipt.
       if (pathname !== path) return new Response(`MCP is served at ${path}\n`, { status: 404 });
       if (request.method === "POST") return post(request);
