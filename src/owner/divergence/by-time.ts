@@ -12,10 +12,13 @@ export function pairByTime<P extends Period, T extends { time: number }>(
   points: readonly T[],
   reach: number,
 ): [P, T][] {
+  const [period, point] = [periods[0], points[0]];
+  if (!period || !point) return [];
+  if (periods.length + points.length === 2)
+    return point.time >= period.start - reach && point.time <= period.end + reach ? [[period, point]] : [];
   const byEnd = periods.toSorted((a, b) => a.end - b.end);
   const byTime = points.toSorted((a, b) => a.time - b.time);
   const most = sweep(byEnd, byTime, [reach]);
-  if (most.length === 0 || periods.length + points.length === 2) return most;
   const nearest = sweep(byEnd, byTime, [...REACHES_MS.filter((each) => each < reach), reach]);
   // Under a steady clock error the nearest are each one out, and strand a span at one end and a receipt at the other.
   return nearest.length === most.length ? nearest : most;

@@ -72,7 +72,8 @@ export function callSpanAbove(node: Node, nodes: Map<string, Node>): Node | unde
   for (let at = node; found === undefined; ) {
     at.above = null;
     passed.push(at);
-    const parent = nodes.get(keyOf(at.span.traceId, at.span.parentId));
+    const { traceId, parentId } = at.span;
+    const parent = parentId ? nodes.get(keyOf(traceId, parentId)) : undefined;
     found = !parent ? null : parent.span.claim ? parent : parent.above;
     at = parent ?? at;
   }
@@ -128,5 +129,9 @@ function callOf(layers: Node[]): Call {
     }
   }
   call.status = call.statuses[0];
+  // A list that was pushed to keeps room for 16 more, and there can be a million calls.
+  call.statuses = call.statuses.slice();
+  call.inputs = call.inputs.slice();
+  call.outputs = call.outputs.slice();
   return call;
 }

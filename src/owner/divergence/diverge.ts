@@ -23,8 +23,9 @@ export function diverge(report: Report, traces: Traces, options: DivergeOptions 
   const all = attestedCalls(report.events);
   const pairing = pairCalls(traces, all);
   const facts = { report, traces, all, pairing, offsets: clockOffsets(pairing.pairs) };
-  const [whyNoReceipt, whyUncovered] = [spanDoubts(facts, options), coverageDoubts(facts, options)];
-  const whyNoSpan = receiptDoubts(facts);
+  const whyNoReceipt = lazily(() => spanDoubts(facts, options));
+  const whyUncovered = lazily(() => coverageDoubts(facts, options));
+  const whyNoSpan = lazily(() => receiptDoubts(facts));
   const names = new Set(all.map(({ name }) => name));
   const asked = new Set(all.flatMap(({ isRound, event }) => (isRound ? event.inputHash : [])));
   const paired = { "trace-context": 0, "input-hash": 0, "name-and-time": 0 };
@@ -36,7 +37,11 @@ export function diverge(report: Report, traces: Traces, options: DivergeOptions 
     const isGuess = by !== "trace-context";
     if (isRenamed && !isGuess && (call.isMcp || names.has(call.name))) parts.name = "differs";
     // After a round that asked for input, the request also holds the answers, which no span has.
-    if (parts.input === "differs" && call.inputs.some(({ hashes }) => hashes.some((hash) => asked.has(hash))))
+    if (
+      asked.size > 0 &&
+      parts.input === "differs" &&
+      call.inputs.some(({ hashes }) => hashes.some((hash) => asked.has(hash)))
+    )
       parts.input = "partial-payload";
     const same = PARTS.filter((part) => parts[part] === "same");
     const differs = PARTS.filter((part) => parts[part] === "differs");
@@ -79,6 +84,15 @@ export function diverge(report: Report, traces: Traces, options: DivergeOptions 
   for (const { kind, entry } of found.sort((a, b) => a.time - b.time)) lists[kind].push(entry);
   const verdict = ACCUSATIONS.some((kind) => lists[kind].length > 0) ? "found" : report.verdict;
   return { verdict, ...lists, paired };
+}
+
+/** An honest trace leaves nothing to doubt, and need not pay for the tables. */
+function lazily<T>(make: () => (item: T) => Reason | undefined): (item: T) => Reason | undefined {
+  let made: ReturnType<typeof make> | undefined;
+  return (item) => {
+    made ??= make();
+    return made(item);
+  };
 }
 
 function receiptEntry({ name, event, receipt: { log, index } }: Attested): Entry {

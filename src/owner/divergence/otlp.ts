@@ -47,7 +47,9 @@ function timeOf(span: JsonObject, field: string): number {
 
 function idOf(given: unknown): string {
   const id = textOf(given);
-  return BASE64_ID.test(id) ? Buffer.from(id, "base64").toString("hex") : id.toLowerCase();
+  return id.endsWith("=") && BASE64_ID.test(id)
+    ? Buffer.from(id, "base64").toString("hex")
+    : id.toLowerCase();
 }
 
 function anyValue(value: unknown, depth: number): unknown {

@@ -1,6 +1,6 @@
 import { MAX_CLOCK_SKEW_MS } from "../check-revocation.ts";
 import { groupBy } from "../group-by.ts";
-import { type Attested, hostOf } from "./attested.ts";
+import type { Attested } from "./attested.ts";
 import { boundByContext, pairByContext } from "./by-context.ts";
 import { pairByTime } from "./by-time.ts";
 import type { Call } from "./calls.ts";
@@ -8,6 +8,7 @@ import { isComparable } from "./differences.ts";
 import type { Payload } from "./payload.ts";
 import type { PairedBy } from "./report.ts";
 import { unprefixed } from "./span.ts";
+import { inTerms, type Offer, type Seeker, type Terms } from "./terms.ts";
 import type { Traces } from "./traces.ts";
 
 /** A span and a receipt whose inputs differ are one call only if they are this near. */
@@ -24,17 +25,6 @@ export interface Pairing {
   /** What is left of each side. */
   calls: Call[];
   attested: Attested[];
-}
-
-/** A call that is still free, in the receipts' terms. A hash or host is set only if some receipt has it. */
-interface Seeker {
-  call: Call;
-  start: number;
-  end: number;
-  name: string;
-  host?: string;
-  input?: string;
-  output?: string;
 }
 
 type Part = "input" | "output" | "status";
@@ -62,7 +52,7 @@ const PASSES: Pass[] = [
   ...passesOf(ENDINGS, {
     by: "name-and-time",
     reach: MAX_CLOCK_SKEW_MS,
-    takesCall: ({ call, name }) => name !== call.name || !call.inputs.some(({ whole }) => whole),
+    takesCall: ({ call, isExact }) => !isExact || !call.inputs.some(({ whole }) => whole),
   }),
   ...passesOf(ENDINGS, {
     by: "name-and-time",
@@ -86,103 +76,73 @@ export function pairCalls(traces: Traces, all: Attested[]): Pairing {
   const pairs = pairByContext(traces, all, nameFor);
   const taken = new Set<Call | Attested>();
   for (const { call, attested } of pairs) taken.add(call).add(attested);
-  const isBound = boundByContext(traces, pairs);
-
-  const free = all.filter((attested) => !taken.has(attested));
-  const inputs = new Set(free.map(({ event }) => event.inputHash));
-  const outputs = new Set(free.map(({ event }) => event.outputHash));
-  const hosts = new Map(
-    [...new Set(all.map(({ event }) => event.service))].map((name) => [name, hostOf(name)]),
+  const { seekers, offers } = inTerms(
+    traces.calls.filter((call) => !taken.has(call)),
+    all,
+    { nameFor, taken, isBound: boundByContext(traces, pairs) },
   );
-  const known = new Set(hosts.values());
-  const seekers = traces.calls.flatMap((call): Seeker | [] => {
-    const name = taken.has(call) ? undefined : nameFor(call.name);
-    if (name === undefined) return [];
-    const host = hostOf(call.peer ?? "");
-    const [input, output] = [hashAmong(call.inputs, inputs), hashAmong(call.outputs, outputs)];
-    return {
-      call,
-      start: call.start,
-      end: call.end,
-      name,
-      host: known.has(host) ? host : undefined,
-      input,
-      output,
-    };
-  });
-
-  function run(
-    { by, parts, reach, takesCall, takesReceipt }: Pass,
-    wanting: Seeker[],
-    offered: Attested[],
-  ): void {
-    const isNamed = wanting[0]?.host !== undefined;
-    const [hasInput, hasOutput, hasStatus] = (["input", "output", "status"] as const).map((part) =>
-      parts.includes(part),
-    );
-    const keyFor = (
-      name: string,
-      host?: string,
-      input?: string,
-      output?: string,
-      isSuccess?: boolean,
-    ): string =>
-      `${hasInput && input} ${hasOutput && output} ${hasStatus && isSuccess} ${isNamed && host} ${name}`;
-    const groups = new Map<string, [Seeker[], Attested[]]>();
-    for (const seeker of wanting) {
-      const { call, name, host, input, output } = seeker;
-      if ((hasInput && !input) || (hasOutput && !output) || takesCall?.(seeker) === false) continue;
-      const key = keyFor(name, host, input, output, call.status === "success");
-      if (!groups.get(key)?.[0].push(seeker)) groups.set(key, [[seeker], []]);
-    }
-    for (const attested of groups.size > 0 ? offered : []) {
-      if (takesReceipt?.(attested) === false || (!hasInput && isBound(attested))) continue;
-      const { service, inputHash, outputHash, status } = attested.event;
-      groups
-        .get(keyFor(attested.name, hosts.get(service), inputHash, outputHash, status === "success"))?.[1]
-        .push(attested);
-    }
-    for (const [periods, points] of groups.values()) {
-      for (const [{ call }, attested] of pairByTime(periods, points, reach)) {
-        pairs.push({ call, attested, by });
-        taken.add(call).add(attested);
-      }
-    }
-  }
 
   // A span that says more exactly which call it was chooses first. Rounds that only asked for input go last.
   const ranks = groupBy(seekers, rankOf).sort(([a], [b]) => rankOf(a).localeCompare(rankOf(b)));
   for (const isRound of [false, true]) {
-    let offered = free.filter((attested) => attested.isRound === isRound);
-    for (const isExact of [true, false]) {
-      for (const pass of PASSES) {
-        for (const rank of ranks) {
-          if (offered.length === 0 || (rank[0].name === rank[0].call.name) !== isExact) continue;
-          const before = pairs.length;
-          run(
-            pass,
-            rank.filter(({ call }) => !taken.has(call)),
-            offered,
-          );
-          if (pairs.length > before) offered = offered.filter((attested) => !taken.has(attested));
-        }
-      }
-    }
+    const offered = offers.filter(({ attested }) => attested.isRound === isRound);
+    for (const isExact of [true, false])
+      for (const pass of PASSES)
+        for (const rank of ranks) if (rank[0].isExact === isExact) run(pass, rank, offered, pairs);
   }
+  for (const { call, isTaken } of seekers) if (isTaken) taken.add(call);
   return {
     pairs,
     calls: traces.calls.filter((call) => !taken.has(call)),
-    attested: free.filter((attested) => !taken.has(attested)),
+    attested: offers.filter(({ isTaken }) => !isTaken).map(({ attested }) => attested),
   };
 }
 
-function rankOf({ call, name, host }: Seeker): string {
-  return `${name === call.name ? 0 : 1}${call.isTentative ? 1 : 0}${host === undefined ? 1 : 0}`;
+/** @param seekers All with a host, or all without. */
+function run(pass: Pass, seekers: Seeker[], offers: Offer[], pairs: Pair[]): void {
+  const [byInput, byOutput, byStatus] = [
+    pass.parts.includes("input"),
+    pass.parts.includes("output"),
+    pass.parts.includes("status"),
+  ];
+  const byHost = seekers[0]?.host !== 0;
+  const keyOf = ({ name, host, input, output, isSuccess }: Terms): string =>
+    [
+      name,
+      byHost ? host : 0,
+      byInput ? input : 0,
+      byOutput ? output : 0,
+      byStatus && isSuccess ? 1 : 0,
+    ].join();
+  const wanting = seekers.filter(
+    (seeker) =>
+      !seeker.isTaken &&
+      (!byInput || seeker.input) &&
+      (!byOutput || seeker.output) &&
+      pass.takesCall?.(seeker) !== false,
+  );
+  if (wanting.length === 0) return;
+  const offered = offers.filter(
+    ({ isTaken, isBound, attested }) =>
+      !isTaken && (byInput || !isBound) && pass.takesReceipt?.(attested) !== false,
+  );
+  if (offered.length === 0) return;
+  const groups = new Map<string, [Seeker[], Offer[]]>();
+  for (const seeker of wanting) {
+    const key = keyOf(seeker);
+    if (!groups.get(key)?.[0].push(seeker)) groups.set(key, [[seeker], []]);
+  }
+  for (const offer of offered) groups.get(keyOf(offer))?.[1].push(offer);
+  for (const [periods, points] of groups.values()) {
+    for (const [seeker, offer] of pairByTime(periods, points, pass.reach)) {
+      pairs.push({ call: seeker.call, attested: offer.attested, by: pass.by });
+      seeker.isTaken = offer.isTaken = true;
+    }
+  }
 }
 
-function hashAmong(payloads: Payload[], held: Set<string>): string | undefined {
-  for (const { hashes } of payloads) for (const hash of hashes) if (held.has(hash)) return hash;
-  return undefined;
+function rankOf({ call, isExact, host }: Seeker): string {
+  return `${isExact ? 0 : 1}${call.isTentative ? 1 : 0}${host ? 0 : 1}`;
 }
 
 /** Gives the name that receipts have for a span's tool: the same, or the same but for a prefix on one side. */
