@@ -112,7 +112,8 @@ function addLine(list: TokenList, line: string, fileLabel: string | undefined): 
 /** A stray space in a signature would leave a shorter token, under which no log holds anything. */
 function parseWhole(token: string): string {
   const { header, signature } = parseToken(token);
-  const step = SIGNATURE_STEPS.find(([algorithm]) => algorithm.test(`${header.alg}`))?.[1] ?? 1;
+  const alg = typeof header.alg === "string" ? header.alg : "";
+  const step = SIGNATURE_STEPS.find(([algorithm]) => algorithm.test(alg))?.[1] ?? 1;
   if (signature.length > 0 && signature.length % step === 0) return token;
   throw new SelloError("token-malformed", "the token's signature is cut short; give it whole, on one line");
 }

@@ -69,3 +69,9 @@ test("an issuer's records keep the twin, the logs and the label, and not the tok
   );
   expect(readFileSync(path, "utf8")).not.toContain("eyJ");
 });
+
+test("a token whose alg is not text is read like one of any unknown algorithm", async () => {
+  const header = Buffer.from('{"alg":{"toString":0}}').toString("base64url");
+  const odd = token.replace(/^[^.]+/, header);
+  expect((await readTokenList([saved(odd)])).tokens).toEqual([{ token: odd }]);
+});
