@@ -26,7 +26,8 @@ export interface Note {
 }
 
 export function parseNote(note: string): Note {
-  if (note.length > MAX_NOTE_BYTES) throw malformed(`is longer than ${MAX_NOTE_BYTES} bytes`);
+  if (note.length > MAX_NOTE_BYTES || utf8(note).length > MAX_NOTE_BYTES)
+    throw malformed(`is longer than ${MAX_NOTE_BYTES} bytes`);
   if (FORBIDDEN.test(note))
     throw malformed("holds a control character, such as the CR of a Windows line ending");
   const split = note.lastIndexOf("\n\n");
