@@ -56,7 +56,11 @@ export function parsePolicy(text: string, source = "the policy"): Policy {
     try {
       readStatement(draft, line);
     } catch (cause) {
-      throw new SelloError("policy-invalid", `${source}, line ${i + 1}: ${messageOf(cause)}`, { cause });
+      // It looks like a space, so any other message would describe a line that seems right.
+      const problem = line.includes("\u00a0")
+        ? "it holds a no-break space; type a plain one"
+        : messageOf(cause);
+      throw new SelloError("policy-invalid", `${source}, line ${i + 1}: ${problem}`, { cause });
     }
   }
   if (!draft.quorum) throw new SelloError("policy-invalid", `${source} has no "quorum" line`);

@@ -182,3 +182,7 @@ describe("a witnessed checkpoint", () => {
     ]);
   });
 });
+
+test("a no-break space, as in a policy copied from a web page, is named with its line", () => {
+  expect(() => parsePolicy("# ours\nquorum\u00a0none\n")).toThrow(/line 2: it holds a no-break space/);
+});
