@@ -41,7 +41,7 @@ export async function readTokenList(sources: readonly string[]): Promise<TokenLi
     for await (const { name, text } of textsAt(path)) {
       for (const [i, line] of text.split(/\r\n?|\n/).entries()) {
         try {
-          addLine(list, bareToken(line), agent);
+          addLine(list, line.trim(), agent);
         } catch (thrown) {
           const { code, message } = expected(thrown);
           throw new SelloError(code, `${name}, line ${i + 1}: ${message}`);
@@ -89,8 +89,9 @@ async function* textsAt(path: string): AsyncGenerator<{ name: string; text: stri
   }
 }
 
-function addLine(list: TokenList, line: string, fileLabel: string | undefined): void {
-  if (line === "" || line.startsWith("#")) return;
+function addLine(list: TokenList, typed: string, fileLabel: string | undefined): void {
+  if (typed === "" || typed.startsWith("#")) return;
+  const line = bareToken(typed);
   if (line.startsWith("{")) {
     const record = parseRecord(line);
     list.references.push({ ...record, agent: record.agent ?? fileLabel });

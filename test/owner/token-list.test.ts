@@ -75,3 +75,7 @@ test("a token whose alg is not text is read like one of any unknown algorithm", 
   const odd = token.replace(/^[^.]+/, header);
   expect((await readTokenList([saved(odd)])).tokens).toEqual([{ token: odd }]);
 });
+
+test("a line whose token is missing after Bearer is not taken for a comment", async () => {
+  await expect(readTokenList([saved(`${hex}\nBearer  # night shift\n`)])).rejects.toThrow(/line 2/);
+});
