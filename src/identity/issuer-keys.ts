@@ -111,7 +111,7 @@ function isUsable(key: JWK | null): boolean {
   if (Array.isArray(key.key_ops) && !key.key_ops.some((use) => use === "verify" || use === "sign"))
     return false;
   if (key.kty === "RSA") return Buffer.byteLength(String(key.n), "base64url") >= MIN_RSA_BYTES;
-  return key.crv === "P-256" || key.crv === "Ed25519";
+  return (key.kty === "EC" && key.crv === "P-256") || (key.kty === "OKP" && key.crv === "Ed25519");
 }
 
 /** Only at start. Later, an issuer that lists no key has withdrawn them all. */

@@ -20,3 +20,8 @@ test("a key that its issuer keeps for encryption is not trusted with tokens", as
   const trusted = await (await openIssuerKeys({ keys })).current();
   expect(trusted.map(({ kid }) => kid)).toEqual(["verifies", "unmarked"]);
 });
+
+test.each(["okp", "EC", undefined])("an Ed25519 key whose kty is %s is refused at start", async (kty) => {
+  const keys = [{ kty, crv: "Ed25519", x: "r0snKqATOas3v1aVDLX46vtX0eA7VHVWITHDJu9c04w" }];
+  await expect(openIssuerKeys({ keys })).rejects.toThrow(/holds no Ed25519/);
+});
