@@ -16,6 +16,9 @@ import { inputsOf, isSame, must, type Target, validInputsOf } from "./target.ts"
 const checkpoints = inputsOf("checkpoints");
 const notes = checkpoints.map(({ note }) => note);
 const policies = [...new Set(checkpoints.map(({ policy }) => policy))];
+policies.push(
+  `# With endpoints\n${policies[0].replace(/^(log|witness) .*/gm, "$& https://host.example/$1")}`,
+);
 const [log] = parsePolicy(policies[0]).logs;
 const witnessed = validInputsOf("checkpoints").flatMap(({ note, policy }) =>
   policy === policies[0] ? verifyWitnessedCheckpoint(note, log) : [],
@@ -73,6 +76,8 @@ export const LOG_TARGETS: Record<string, Target> = {
     read: (text) => parsePolicy(text),
     accepted({ logs, witnesses, quorum }, text) {
       const keys = [...logs, ...witnesses].map(({ key }) => formatVkey(key).toLowerCase());
+      for (const line of text.split(/[\r\n]/))
+        must(/^(#|$|(log|witness|group|quorum)[ \t])/.test(line.trim()), "each line is understood");
       must(new Set(keys).size === keys.length, "no key counts twice");
       for (const key of keys) must(text.toLowerCase().includes(key), "each key is in the text");
       must(
