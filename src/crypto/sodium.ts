@@ -1,7 +1,11 @@
 import { createHash, hash } from "node:crypto";
-import sodium from "sodium-native";
+import { createRequire } from "node:module";
+import type Sodium from "sodium-native";
 import type { Provider } from "./provider.ts";
 import { transientBytes } from "./transient.ts";
+
+// `import` would first search all of its source for names, which costs each thread 30 ms.
+const sodium: typeof Sodium = createRequire(import.meta.url)("sodium-native");
 
 const BLOCK = 64;
 const TAG = 16;
