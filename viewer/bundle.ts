@@ -11,7 +11,7 @@ export const PAGES = {
 
 export type PageName = keyof typeof PAGES;
 
-const ROOT = dirname(createRequire(import.meta.url).resolve("sello-receipts/package.json"));
+export const ROOT = dirname(createRequire(import.meta.url).resolve("sello-receipts/package.json"));
 const ICON = `<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'><circle cx='8' cy='8' r='8' fill='#3559c7'/><circle cx='8' cy='8' r='4.5' fill='none' stroke='#fff' stroke-width='1.5'/></svg>`;
 
 /** One HTML file that holds all that it needs, under a policy that lets it run nothing else. */
@@ -64,8 +64,8 @@ function hashSource(text: string): string {
   return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 }
 
-/** The file is passed around by itself, so it carries the licence of each package in it. */
-async function licences(inputs: string[]): Promise<string> {
+/** A bundle is passed around without the packages in it, so it carries the licence of each. */
+export async function licences(inputs: string[]): Promise<string> {
   const folders = new Set(
     inputs.flatMap((path) => path.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []),
   );

@@ -3,21 +3,11 @@ import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { SelloError } from "../../src/error.ts";
-import { hasErrorCode } from "../../src/io/files.ts";
 import { examples } from "../options.ts";
-
-const NEEDS = "npm install @modelcontextprotocol/server @modelcontextprotocol/client";
 
 export function define(command: Command): void {
   command.addHelpText("after", examples("sello demo")).action(async () => {
-    const { playDemo } = await import("../demo/story.ts").catch((thrown) => {
-      if (!hasErrorCode(thrown, "ERR_MODULE_NOT_FOUND")) throw thrown;
-      throw new SelloError(
-        "dependency-missing",
-        `the demo runs real MCP servers and a client; run "${NEEDS}" first`,
-      );
-    });
+    const { playDemo } = await import("../demo/story.ts");
     // A user's own settings would point the demo at real keys and stores.
     for (const name of Object.keys(process.env)) if (name.startsWith("SELLO_")) delete process.env[name];
     const dir = await mkdtemp(join(tmpdir(), "sello-demo-"));

@@ -5,9 +5,6 @@ import { reconstruct } from "../../src/owner/owner.ts";
 import { heading, insist, say } from "./narrate.ts";
 import type { Stage } from "./story.ts";
 
-const NEEDS =
-  "npm install @opentelemetry/{api@1.9,sdk-trace@2,core@2,context-async-hooks@2,otlp-transformer@0.223}";
-
 interface OtlpSpan {
   traceId: string;
   spanId: string;
@@ -15,7 +12,6 @@ interface OtlpSpan {
 
 export async function doctoredTrace({ dir, token, tracer }: Stage): Promise<void> {
   heading("3. The owner compares the agent's OpenTelemetry trace with the receipts.");
-  if (!tracer) return say(`Skipped. It needs the OpenTelemetry SDK: ${NEEDS}`);
   const report = await reconstruct({ dir, tokens: [token] });
   const exported = JSON.parse(await tracer.export());
   const honest = diverge(report, parseTraces({ "trace.json": exported }));

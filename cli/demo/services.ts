@@ -2,11 +2,11 @@ import { join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { listen } from "../../log-server/listen.ts";
 import { type SigningKey, signingKey } from "../../src/crypto/signing-key.ts";
 import { generateKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
 import { addToRegistry } from "../../src/identity/registry-edit.ts";
 import { PATHS } from "../../src/io/directory.ts";
+import { listen } from "../../src/io/listen.ts";
 import { notarize } from "../../src/service/mcp/index.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
 import { Denied } from "../../src/service/refusal.ts";
@@ -58,7 +58,7 @@ export async function startService(
   { service, key }: ServiceKey,
   addTools: (server: McpServer) => void,
   token: string,
-  tracer?: AgentTracer,
+  tracer: AgentTracer,
 ): Promise<DemoService> {
   const notary = await openNotary({ dir, service, serviceKey: key, outbox: join(dir, `${key.kid}-outbox`) });
   const mcp = createMcpHandler(() => {
@@ -77,7 +77,7 @@ export async function startService(
     key,
     async call(tool, args) {
       const send = (): ReturnType<Client["callTool"]> => client.callTool({ name: tool, arguments: args });
-      const answer = await (tracer ? tracer.tool(tool, args, send) : send()).then(
+      const answer = await tracer.tool(tool, args, send).then(
         ({ content }) => content.map((part) => ("text" in part ? part.text : "")).join(""),
         (refusal: Error) => refusal.message,
       );

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import type { LogApi, Placement, Refusal } from "../../src/client/log-api.ts";
 import { type SigningKey, signingKey } from "../../src/crypto/signing-key.ts";
@@ -9,7 +8,7 @@ import { revokeInRegistry } from "../../src/identity/registry-edit.ts";
 import { ownerKeyClaim, parseToken, tokenReference } from "../../src/identity/token.ts";
 import { readTokenFile } from "../../src/identity/token-file.ts";
 import { PATHS } from "../../src/io/directory.ts";
-import { hasErrorCode } from "../../src/io/files.ts";
+import { listen } from "../../src/io/listen.ts";
 import { reconstruct } from "../../src/owner/owner.ts";
 import { hashAction } from "../../src/receipt/action-hash.ts";
 import { encodeBody } from "../../src/receipt/body.ts";
@@ -26,7 +25,7 @@ import {
   type ServiceKey,
   startService,
 } from "./services.ts";
-import type { AgentTracer } from "./tracer.ts";
+import { type AgentTracer, startTracer } from "./tracer.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -36,17 +35,13 @@ export interface Stage {
   token: string;
   payments: DemoService;
   calendar: DemoService;
-  /** Undefined without the OpenTelemetry SDK, which only one scene needs. */
-  tracer?: AgentTracer;
+  tracer: AgentTracer;
 }
 
 /** Plays the demo in a folder, and throws if any scene does not end as it says. */
 export async function playDemo(dir: string): Promise<void> {
   const [paymentsKey, calendarKey] = await registerServices(dir, ["payments", "calendar"]);
-  const tracing = await import("./tracer.ts").catch((thrown) => {
-    if (!hasErrorCode(thrown, "ERR_MODULE_NOT_FOUND")) throw thrown;
-  });
-  const tracer = tracing?.startTracer();
+  const tracer = startTracer();
   const network = await startDevNetwork(dir, { port: 0 });
   const services: DemoService[] = [];
   try {
