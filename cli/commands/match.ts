@@ -48,7 +48,7 @@ export function define(command: Command): void {
       "after",
       examples(
         "sello match refund.json --input request.json --output response.json",
-        "sello match --input arguments.json --action mcp.tools/call.refund --hash 9f86d081…",
+        'sello match --input arguments.json --action mcp.tools/call.refund --hash "$INPUT_HASH"',
       ),
     )
     .action(async (evidence: string | undefined, options: Options) => {
