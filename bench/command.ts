@@ -4,7 +4,7 @@ import { open, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Hono } from "hono";
-import { type Listener, listen } from "../log-server/listen.ts";
+import { type Listener, listen } from "../src/io/listen.ts";
 import type { Row } from "./row.ts";
 
 const CLI = join(import.meta.dirname, "../cli/main.js");

@@ -3,8 +3,8 @@
 import { hash } from "node:crypto";
 import { Hono } from "hono";
 import { untilStopped } from "../cli/serving.ts";
-import { listen } from "../log-server/listen.ts";
 import { u64 } from "../src/crypto/bytes.ts";
+import { listen } from "../src/io/listen.ts";
 import { openLmdb } from "../src/io/lmdb.ts";
 import { envelopesOf } from "./log-envelopes.ts";
 

@@ -5,7 +5,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { makeDevFiles } from "../cli/dev/files.ts";
 import { startWitnessProcess } from "../cli/dev/witness-process.ts";
-import { listen } from "../log-server/listen.ts";
+import { listen } from "../src/io/listen.ts";
 import { reconstruct } from "../src/owner/index.ts";
 import { type Server, startServer } from "./log-processes.ts";
 import { CALLERS, type Caller, callMany } from "./mcp-load.ts";

@@ -1,9 +1,9 @@
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
 import { createTestLog } from "../../log-server/testing.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { randomBytes } from "../../src/crypto/primitives.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
+import { listen } from "../../src/io/listen.ts";
 import { encodeBody, type Fields } from "../../src/receipt/body.ts";
 import { parseEnvelope } from "../../src/receipt/envelope.ts";
 import { FIELD } from "../../src/receipt/own-fields.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { listen } from "../../log-server/listen.ts";
 import { printable } from "../../src/display.ts";
 import { SelloError } from "../../src/error.ts";
 import { defaultPaths } from "../../src/io/directory.ts";
+import { listen } from "../../src/io/listen.ts";
 import { isUrl } from "../../src/io/request.ts";
 import { proxyHttp } from "../../src/service/mcp/proxy/http.ts";
 import { proxyStdio } from "../../src/service/mcp/proxy/stdio.ts";

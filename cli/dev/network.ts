@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import type { Hono } from "hono";
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
 import { openLog } from "../../log-server/log.ts";
 import { openLmdbLogStore } from "../../log-server/store/lmdb.ts";
 import { httpWitness } from "../../log-server/witness-link.ts";
@@ -10,6 +9,7 @@ import { messageOf } from "../../src/error.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
 import { openRegistry } from "../../src/identity/registry-source.ts";
 import { PATHS } from "../../src/io/directory.ts";
+import { listen } from "../../src/io/listen.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import { type DevFiles, makeDevFiles, WITNESSES } from "./files.ts";
 import { startWitnessProcess } from "./witness-process.ts";

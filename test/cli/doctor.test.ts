@@ -2,10 +2,10 @@ import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, statSync } 
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import type { Check } from "../../cli/doctor/check.ts";
-import { listen } from "../../log-server/listen.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { generateKey } from "../../src/identity/key-file.ts";
 import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { listen } from "../../src/io/listen.ts";
 import { setUp } from "../evidence/directory.ts";
 import { sello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";

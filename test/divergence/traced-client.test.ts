@@ -3,7 +3,7 @@ import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
 import { paymentTools } from "../../cli/demo/services.ts";
 import { startTracer } from "../../cli/demo/tracer.ts";
-import { listen } from "../../log-server/listen.ts";
+import { listen } from "../../src/io/listen.ts";
 import { diverge, parseTraces } from "../../src/owner/index.ts";
 import { notarize } from "../../src/service/mcp/index.ts";
 import { setUp } from "../evidence/directory.ts";

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import { publish } from "../../src/client/publish.ts";
+import { listen } from "../../src/io/listen.ts";
 import { logProcesses } from "../support/log-processes.ts";
 import { sello, startSello } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";

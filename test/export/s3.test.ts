@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { checkpointFile } from "../../log-server/export/layout.ts";
 import { restoreLog } from "../../log-server/export/restore.ts";
 import { s3Destination } from "../../log-server/export/s3.ts";
-import { listen } from "../../log-server/listen.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
+import { listen } from "../../src/io/listen.ts";
 import { contentsOf, history } from "./history.ts";
 import { sharedSeaweed } from "./seaweed.ts";
 

@@ -2,12 +2,12 @@ import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
 import { openLog } from "../../log-server/log.ts";
 import { isDatabaseUrl } from "../../log-server/store/database.ts";
 import type { LogStore } from "../../log-server/store/log-store.ts";
 import { openLogStore } from "../../log-server/store/open.ts";
 import { readSigningKey } from "../../src/identity/key-file.ts";
+import { listen } from "../../src/io/listen.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 
 // A log with one safeguard taken out, to show that the harness notices.

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import type { LogStore } from "../../log-server/store/log-store.ts";
 import { memoryLogStore } from "../../log-server/store/memory.ts";
 import { witnessApp } from "../../log-server/witness/app.ts";
 import { createWitness, memoryWitnessStore } from "../../log-server/witness/witness.ts";
 import { publish } from "../../src/client/publish.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
+import { listen } from "../../src/io/listen.ts";
 import { formatCheckpoint, verifyCheckpoint } from "../../src/tlog/checkpoint.ts";
 import { cosignNote, parseNote, signNote } from "../../src/tlog/note.ts";
 import { type AddCheckpoint, parseCosignRequest } from "../../src/tlog/witness-protocol.ts";

@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { listen } from "../../log-server/listen.ts";
+import { listen } from "../../src/io/listen.ts";
 import { type HttpProxyOptions, proxyHttp } from "../../src/service/mcp/proxy/http.ts";
 import type { Notary } from "../../src/service/notary.ts";
 

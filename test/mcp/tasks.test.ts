@@ -2,7 +2,7 @@ import { CreateTaskResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Server } from "@modelcontextprotocol/server";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { listen } from "../../log-server/listen.ts";
+import { listen } from "../../src/io/listen.ts";
 import { callHashes, notarize, RECEIPT_KEY } from "../../src/service/mcp/index.ts";
 import { testNotary } from "../support/notaries.ts";
 import { startProxy } from "./proxies.ts";

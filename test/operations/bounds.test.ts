@@ -2,10 +2,10 @@ import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { logApp } from "../../log-server/app.ts";
 import { createCapacity, LIMITS, type Limits } from "../../log-server/capacity.ts";
-import { listen } from "../../log-server/listen.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import type { LogApi } from "../../src/client/log-api.ts";
 import { joinBytes } from "../../src/crypto/bytes.ts";
+import { listen } from "../../src/io/listen.ts";
 import { envelope, envelopes, LOG_URL } from "../log/fixtures.ts";
 import { gate, PATIENT, rig } from "../log/rig.ts";
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import { openRegistry } from "../../src/identity/registry-source.ts";
+import { listen } from "../../src/io/listen.ts";
 import { envelope } from "../log/fixtures.ts";
 import { gate, PATIENT, rig } from "../log/rig.ts";
 import { tempDir } from "../support/temp-dir.ts";

@@ -4,9 +4,9 @@ import type { AddressInfo } from "node:net";
 import { compactVerify, exportJWK, generateKeyPair, type JWK, SignJWT, UnsecuredJWT } from "jose";
 import Provider from "oidc-provider";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import { toText } from "../../src/crypto/bytes.ts";
 import { createTokenVerifier } from "../../src/identity/token-verifier.ts";
+import { listen } from "../../src/io/listen.ts";
 import { SERVICE, testNotary } from "../support/notaries.ts";
 
 const ALGORITHMS = ["EdDSA", "Ed25519", "ES256", "RS256", "PS256"];

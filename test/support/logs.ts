@@ -1,9 +1,9 @@
 import { onTestFinished } from "vitest";
 import { logApp } from "../../log-server/app.ts";
-import { listen } from "../../log-server/listen.ts";
 import { createTestLog, type TestLogOptions } from "../../log-server/testing.ts";
 import { httpLog } from "../../src/client/http-log.ts";
 import type { LogApi } from "../../src/client/log-api.ts";
+import { listen } from "../../src/io/listen.ts";
 import { parsePolicy } from "../../src/tlog/policy.ts";
 
 /** An in-process log, closed when the current test ends. */

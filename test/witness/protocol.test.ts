@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import { witnessApp } from "../../log-server/witness/app.ts";
 import { createWitness, memoryWitnessStore } from "../../log-server/witness/witness.ts";
 import { utf8 } from "../../src/crypto/bytes.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
+import { listen } from "../../src/io/listen.ts";
 import { formatCheckpoint } from "../../src/tlog/checkpoint.ts";
 import { verifyFork } from "../../src/tlog/fork.ts";
 import { parseNote, signNote, verifyCosignatures } from "../../src/tlog/note.ts";

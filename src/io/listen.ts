@@ -14,6 +14,14 @@ export interface Certificate {
   key: string;
 }
 
+export interface ListenOptions {
+  host?: string;
+  port?: number;
+  tls?: Certificate;
+  /** The process is an author's. It keeps its own `Request` and `Response`, and may end while this is idle. */
+  isGuest?: boolean;
+}
+
 export interface Listener {
   /** Such as `http://127.0.0.1:8787`. */
   url: string;
@@ -27,19 +35,20 @@ export interface Listener {
 /** Serves a Hono app, or anything else with a `fetch`. By default on loopback, at a free port. */
 export async function listen(
   app: { fetch: Parameters<typeof getRequestListener>[0] },
-  { host = "127.0.0.1", port = 0, tls }: { host?: string; port?: number; tls?: Certificate } = {},
+  { host = "127.0.0.1", port = 0, tls, isGuest }: ListenOptions = {},
 ): Promise<Listener> {
   const timeouts = {
     requestTimeout: REQUEST_TIMEOUT_MS,
     headersTimeout: REQUEST_TIMEOUT_MS / 3,
     connectionsCheckingInterval: 2000,
   };
-  const handle = getRequestListener(app.fetch);
+  const handle = getRequestListener(app.fetch, { overrideGlobalObjects: !isGuest });
   const secure =
     tls && createTlsServer({ ...timeouts, ...tls, handshakeTimeout: timeouts.headersTimeout }, handle);
   const server = secure ?? createServer(timeouts, handle);
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, host), "listening");
+  if (isGuest) server.unref();
   const bound = (server.address() as AddressInfo).port;
   return {
     url: `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound}`,
