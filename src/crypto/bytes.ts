@@ -1,7 +1,5 @@
 import { provider } from "#primitives";
 
-export { concat } from "@hpke/common";
-
 export const { toText, fromText } = provider;
 
 const encoder = new TextEncoder();
@@ -41,6 +39,10 @@ export function splitBytes(bytes: Uint8Array, length: number): Uint8Array[] | un
   return Array.from({ length: bytes.length / length }, (_, i) =>
     bytes.subarray(i * length, (i + 1) * length),
   );
+}
+
+export function concat(...parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
+  return joinBytes(parts);
 }
 
 /** `concat` for a list that may be too long to spread. */

@@ -4,8 +4,7 @@ import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { JWK } from "jose";
 import { equalBytes, fromText, toText } from "../crypto/bytes.ts";
-import { x25519KeyPair } from "../crypto/hpke.ts";
-import { isEd25519PublicKey, isX25519PublicKey, randomBytes } from "../crypto/primitives.ts";
+import { isEd25519PublicKey, isX25519PublicKey, randomBytes, x25519PublicKey } from "../crypto/primitives.ts";
 import type { KeyPair } from "../crypto/provider.ts";
 import { type SigningKey, signingKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
@@ -33,7 +32,7 @@ export interface PublicKey {
 /** A new private key. Without a `kid` it is named by its RFC 7638 thumbprint. */
 export function generateKey(role: Role, names: { kid?: string; service?: string } = {}): KeyFile {
   const secret = randomBytes(32);
-  const { publicKey } = role === "owner" ? x25519KeyPair(secret) : signingKey("", secret);
+  const publicKey = role === "owner" ? x25519PublicKey(secret) : signingKey("", secret).publicKey;
   const jwk = { kty: "OKP", crv: curveOf(role), x: toText(publicKey, "base64url") };
   return {
     ...jwk,
@@ -64,7 +63,7 @@ export async function writeKeyFiles(path: string, key: KeyFile): Promise<string>
 
 export async function readOwnerKey(path: string): Promise<KeyPair> {
   const { secret, publicKey } = await readPrivateKey(path, "owner");
-  return matching(x25519KeyPair(secret), publicKey, path);
+  return matching({ privateKey: secret, publicKey: x25519PublicKey(secret) }, publicKey, path);
 }
 
 export async function readSigningKey(
