@@ -32,7 +32,7 @@ export interface InspectedBatch {
 }
 
 /** The checks that need no other receipt, and so can run on any thread. */
-export function inspectBatch({ file, pieces, keys, withUsage }: Batch & Checks): InspectedBatch {
+export function inspectBatch({ file, pieces }: Batch, { keys, withUsage }: Checks): InspectedBatch {
   const receipts: Inspection[] = [];
   try {
     for (const { text, line } of pieces) {

@@ -7,6 +7,10 @@ import { type JsonObject, parseJson } from "./json.ts";
 import { createSplitter, type Piece } from "./split.ts";
 
 const RECEIPT_FILE = /(?<!\.anchors)\.(jsonl|json|receipt)$/i;
+/** Each read is a trip through the thread pool, so one makes several batches. */
+const READ_BYTES = 256 * 1024;
+/** With longer batches, one thread would stand idle at the end while another finishes. */
+const BATCH_RECEIPTS = 64;
 
 /** Some milliseconds of a verifier's work. */
 export interface Batch {
@@ -30,18 +34,18 @@ export async function chainFiles(target: string): Promise<string[]> {
 }
 
 /** The receipts' texts, in order. A fault in a file is thrown after all that comes before it. */
-export async function* readBatches(files: string[]): AsyncGenerator<Batch> {
-  for (const file of files) {
-    const split = createSplitter(file);
-    for await (const chunk of createReadStream(file)) yield* batchOf(file, split(chunk, false));
-    yield* batchOf(file, split(Buffer.alloc(0), true));
-  }
+export async function* readBatches(file: string): AsyncGenerator<Batch> {
+  const split = createSplitter(file);
+  for await (const chunk of createReadStream(file, { highWaterMark: READ_BYTES }))
+    yield* batchesOf(file, split(chunk, false));
+  yield* batchesOf(file, split(Buffer.alloc(0), true));
 }
 
-function* batchOf(file: string, source: Iterable<Piece>): Generator<Batch> {
+function* batchesOf(file: string, source: Iterable<Piece>): Generator<Batch> {
   const pieces: Piece[] = [];
   try {
-    for (const piece of source) pieces.push(piece);
+    for (const piece of source)
+      if (pieces.push(piece) === BATCH_RECEIPTS) yield { file, pieces: pieces.splice(0) };
   } finally {
     if (pieces.length > 0) yield { file, pieces };
   }
@@ -52,10 +56,12 @@ function* batchOf(file: string, source: Iterable<Piece>): Generator<Batch> {
  * their number. `where` names the file and line, for messages.
  */
 export async function* readReceipts(target: string): AsyncGenerator<{ value: JsonObject; where: string }> {
-  for await (const { file, pieces } of readBatches(await chainFiles(target))) {
-    for (const { text, line } of pieces) {
-      const where = `${file} line ${line}`;
-      yield { value: parseJson(text, where) as JsonObject, where };
+  for (const file of await chainFiles(target)) {
+    for await (const { pieces } of readBatches(file)) {
+      for (const { text, line } of pieces) {
+        const where = `${file} line ${line}`;
+        yield { value: parseJson(text, where) as JsonObject, where };
+      }
     }
   }
 }

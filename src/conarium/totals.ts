@@ -1,7 +1,7 @@
 import { MAX_CONARIUM_GAPS } from "../limits.ts";
 import type { Declaration } from "./declaration.ts";
 import { ConariumError } from "./failure.ts";
-import type { Checks, Inspection } from "./inspect.ts";
+import type { Inspection } from "./inspect.ts";
 import type { TrustedKeys } from "./signature.ts";
 import { isBefore, type Period, type Usage } from "./usage.ts";
 import { linkOf, requireSignature, walkChain } from "./walk.ts";
@@ -50,8 +50,7 @@ export async function totalsOf(files: string[], { keys, scope, pin }: TotalsOpti
     for (const object of objects) notRecorded.delete(object);
   }
 
-  const prepare = async (): Promise<Checks> => ({ keys, withUsage: true });
-  await walkChain(files, prepare, (receipt, file): undefined => {
+  await walkChain(files, { keys, withUsage: true }, (receipt, file): undefined => {
     requireSignature(receipt, file);
     // A forged receipt further on is the graver finding, so this waits for the end.
     const problem = disorder ? undefined : place(receipt);

@@ -1,8 +1,8 @@
 import { counted } from "../display.ts";
 import type { AnchorCheckOptions } from "./anchor/check.ts";
 import { ConariumError, type Failure, failureOf } from "./failure.ts";
-import type { Checks, Inspection } from "./inspect.ts";
-import type { KeySource } from "./keys.ts";
+import type { Inspection } from "./inspect.ts";
+import { type KeySource, readTrustedKeys } from "./keys.ts";
 import { HASH_TEXT } from "./receipt.ts";
 import { chainFiles, readReceipts } from "./receipt-files.ts";
 import { linkOf, requireSignature, walkChain } from "./walk.ts";
@@ -66,8 +66,12 @@ async function verify(target: string, options: VerifyOptions): Promise<VerifiedC
   const totals = { count: 0, undeclaredModel: 0, undeclaredClient: 0, anchored: 0 };
   let head: Inspection | undefined;
 
-  const prepare = (): Promise<Checks> => readChecks(target, options.pubkey ?? []);
-  await walkChain(files, prepare, (receipt, file) => {
+  const keys = await readTrustedKeys(options.pubkey ?? []).catch(async (thrown) => {
+    // Input that is not JSON is reported before a fault in the keys.
+    for await (const _ of readReceipts(target));
+    throw thrown;
+  });
+  await walkChain(files, { keys }, (receipt, file) => {
     requirePlace(receipt, head, head ? head.seq + 1 : expectSeqFrom, file);
     requireSignature(receipt, file);
     head = receipt;
@@ -97,17 +101,6 @@ async function verify(target: string, options: VerifyOptions): Promise<VerifiedC
     onNote?.(`the chain starts at seq ${earlier + 1}: ${counted(earlier, "earlier receipt")} not checked`);
   const summary = report && { anchorSummary: report.anchorSummary };
   return { ok: true, code: 0, ...totals, headAnchored: head.anchor !== null, tailPinned, ...summary };
-}
-
-async function readChecks(target: string, pubkey: readonly KeySource[]): Promise<Checks> {
-  const { readTrustedKeys } = await import("./keys.ts");
-  try {
-    return { keys: await readTrustedKeys(pubkey) };
-  } catch (thrown) {
-    // Input that is not JSON is reported before a fault in the keys.
-    for await (const _ of readReceipts(target));
-    throw thrown;
-  }
 }
 
 function requirePlace(

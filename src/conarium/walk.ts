@@ -2,9 +2,9 @@ import { stat } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { startPool } from "../io/worker-pool.ts";
 import { ConariumError, failureOf } from "./failure.ts";
-import type { Checks, InspectedBatch, Inspection } from "./inspect.ts";
+import { type Checks, type InspectedBatch, type Inspection, inspectBatch } from "./inspect.ts";
 import { GENESIS_HASH } from "./receipt.ts";
-import { type Batch, readBatches } from "./receipt-files.ts";
+import { readBatches } from "./receipt-files.ts";
 
 /** Enough to keep every worker busy. With the size of a batch, this bounds the memory. */
 const BATCHES_AHEAD = 8 * Math.min(availableParallelism(), 8);
@@ -17,22 +17,14 @@ export type Visit = (receipt: Inspection, file: string) => Promise<void> | undef
 /**
  * Checks each receipt's schema, hash and signature on all cores, and visits them in the chain's order.
  * The first failure in that order is thrown, whichever is found first, with its `index` and `file`.
- *
- * Loading the cryptography takes about as long as starting a worker, so the workers start first:
- * this module loads it late, and `prepare` may too.
  */
-export async function walkChain(
-  files: string[],
-  prepare: () => Promise<Checks>,
-  visit: Visit,
-): Promise<void> {
+export async function walkChain(files: string[], checks: Checks, visit: Visit): Promise<void> {
   const pool = startPool({
-    work: async (job: Batch & Checks) => (await inspecting).inspectBatch(job),
+    work: inspectBatch,
     entry: new URL("./inspect-worker", import.meta.url),
-    context: undefined,
+    context: checks,
     workers: (await isLong(files)) ? undefined : 0,
   });
-  const inspecting = import("./inspect.ts");
   const ahead: Promise<InspectedBatch>[] = [];
   let index = 0;
 
@@ -52,10 +44,10 @@ export async function walkChain(
   }
 
   /** A file that cannot be read further fails in its turn, after the receipts that were read before. */
-  async function* jobs(checks: Checks): AsyncGenerator<{ result: Promise<InspectedBatch> }> {
+  async function* jobs(): AsyncGenerator<{ result: Promise<InspectedBatch> }> {
     for (const file of files) {
       try {
-        for await (const batch of readBatches([file])) yield { result: pool.run({ ...batch, ...checks }) };
+        for await (const batch of readBatches(file)) yield { result: pool.run(batch) };
       } catch (thrown) {
         const kind = thrown instanceof ConariumError ? thrown.code : "cannot-begin";
         const { message } = failureOf(thrown);
@@ -65,8 +57,7 @@ export async function walkChain(
   }
 
   try {
-    const checks = await prepare();
-    for await (const { result } of jobs(checks)) if (ahead.push(result) === BATCHES_AHEAD) await visitNext();
+    for await (const { result } of jobs()) if (ahead.push(result) === BATCHES_AHEAD) await visitNext();
     while (ahead.length > 0) await visitNext();
   } finally {
     pool.close();

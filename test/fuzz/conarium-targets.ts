@@ -67,7 +67,7 @@ export const CONARIUM_TARGETS: Record<string, Target> = {
     make: (random) => Buffer.from(mutateJson(random, random.pick(chain))).toString(),
     read(text) {
       const pieces = [{ text, line: 1 }];
-      const [receipt] = inspectBatch({ file: "the chain", pieces, keys, withUsage: true }).receipts;
+      const [receipt] = inspectBatch({ file: "the chain", pieces }, { keys, withUsage: true }).receipts;
       return receipt?.signatureProblem === undefined ? receipt : undefined;
     },
     accepted({ seq }, text) {

@@ -41,7 +41,7 @@ async function findHead(target: string): Promise<{ file: string; piece: Piece; s
   for (const file of (await chainFiles(target)).reverse()) {
     const { size } = await stat(file);
     let piece: Piece | undefined;
-    for await (const { pieces } of readBatches([file])) piece = pieces.at(-1);
+    for await (const { pieces } of readBatches(file)) piece = pieces.at(-1);
     if (piece) return { file, piece, sizeBefore: size };
   }
   throw new ConariumError("cannot-begin", `${target} has no receipt, and so no head to stamp`);
