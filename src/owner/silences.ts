@@ -9,6 +9,8 @@ import type { Finding } from "./report.ts";
  * A stop of three leaves at least three.
  */
 const SILENT_INTERVALS = 2.5;
+/** Outboxes try a log every 15 s at the longest, so by then they have sent what its outage held up. */
+const CATCH_UP_MS = 60_000;
 
 /** Each kind of stretch without a heartbeat, and what can be said of it. */
 const KINDS = {
@@ -28,13 +30,18 @@ const KINDS = {
 export interface Sight {
   /** The time up to which every log's answer is known to be whole, if there is one. */
   asOf: number | undefined;
+  /** The first `asOf` after the owner last saw a log fail, if it has. */
+  backAt?: number;
   registry: Registry;
   /** If set, others' receipts were not opened. */
   services?: readonly string[];
 }
 
 /** The anchors' silences, and where the owner could not have heard them, that fact instead. */
-export function findSilences(watches: readonly Watch[], { asOf, registry, services }: Sight): Finding[] {
+export function findSilences(
+  watches: readonly Watch[],
+  { asOf, backAt, registry, services }: Sight,
+): Finding[] {
   if (watches.length === 0) return [];
   if (asOf === undefined)
     return [unchecked("heartbeats were not checked, as a log could not be read in full")];
@@ -42,7 +49,8 @@ export function findSilences(watches: readonly Watch[], { asOf, registry, servic
   const unheard = new Map<string, Finding>();
   const findings = watches.flatMap((watch) => {
     const { service } = watch;
-    if (registered.has(service) && (!services || services.includes(service))) return silencesOf(watch, asOf);
+    if (registered.has(service) && (!services || services.includes(service)))
+      return silencesOf(watch, asOf, backAt);
     const why = registered.has(service) ? "not among the services that you expect" : "in no registry";
     unheard.set(
       service,
@@ -53,7 +61,7 @@ export function findSilences(watches: readonly Watch[], { asOf, registry, servic
   return [...unheard.values(), ...findings];
 }
 
-export function silencesOf(watch: Watch, asOf: number): Finding[] {
+export function silencesOf(watch: Watch, asOf: number, backAt = -Infinity): Finding[] {
   const { schedule, beats } = watch;
   const [interval, start, expiry] = [schedule.interval * 1000, schedule.from * 1000, schedule.until * 1000];
   const end = Math.min(expiry, asOf);
@@ -73,8 +81,9 @@ export function silencesOf(watch: Watch, asOf: number): Finding[] {
       findings.push(findingOf(watch, kindBefore(beat, i === 0), last, Math.min(beat.time, expiry), false));
     last = Math.max(last, beat.time);
   }
-  if (isLong(last, end)) {
-    const isRecent = asOf - (last + interval) < LATE_MS;
+  // Or an anchor that never beat would go unnoticed, if the token is too short to hold a silence.
+  if (isLong(last, beats.length > 0 ? end : asOf)) {
+    const isRecent = asOf - (last + interval) < LATE_MS || asOf - backAt < CATCH_UP_MS;
     const kind = isRecent ? "overdue" : beats.length > 0 ? "unheard" : "absent";
     findings.push(findingOf(watch, kind, last, end, true));
   }
@@ -96,7 +105,7 @@ function findingOf(
     code,
     severity,
     mayBeLate: open || kind === "overdue",
-    message: `no log holds a heartbeat of ${service} for token ${tokenReference.slice(0, 8)} ${stretch}, though one was due every ${schedule.interval} s; ${meaning}`,
+    message: `no log holds a valid heartbeat of ${service} for token ${tokenReference.slice(0, 8)} ${stretch}, though one was due every ${schedule.interval} s; ${meaning}`,
     silence: { service, tokenReference, from: formatTimestamp(from), until: formatTimestamp(until), open },
   };
 }

@@ -31,6 +31,8 @@ export class Trail {
   readonly #run: Run;
   readonly #retired: string[];
   #digest: Digest | undefined;
+  #wasBlind = false;
+  #backAt: number | undefined;
 
   constructor(sources: readonly LogSource[], subjects: Subjects, run: Run) {
     this.#queries = sources.map((source) => new LogQuery(source, run));
@@ -64,7 +66,10 @@ export class Trail {
       findings.push(...scanFindings(scans, logs, this.#run.services && ((count) => countApart(null, count))));
     }
     const { events, watches, strangers, gaps } = this.#digestOf(completeAsOf(logs));
-    const silences = findSilences(watches, { asOf: heardUntil(logs, this.#retired), registry, services });
+    const asOf = heardUntil(logs, this.#retired);
+    if (this.#wasBlind) this.#backAt = asOf;
+    this.#wasBlind = asOf === undefined;
+    const silences = findSilences(watches, { asOf, backAt: this.#backAt, registry, services });
     const summary = {
       rejected: tallies.flatMap(({ rejected }) => [...rejected.values()].sort((a, b) => a.index - b.index)),
       rejectedCount: tallies.reduce((sum, { rejectedCount }) => sum + rejectedCount, 0),

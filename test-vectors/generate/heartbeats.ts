@@ -111,6 +111,10 @@ function trail(name: string, beats: Beat[], asOf: number, ...stretches: Stretch[
   };
 }
 
+function brief({ input, ...rest }: Case): Case {
+  return { ...rest, input: { ...input, schedule: { ...SCHEDULE, until: FROM + 120 } } };
+}
+
 const silences: Suite = {
   name: "heartbeat-silences",
   operation:
@@ -129,6 +133,8 @@ const silences: Suite = {
     trail("none at all, up to the expiry", [], 100, ["anchor-silent", 0, 60, true]),
     trail("none is owed after the expiry", [[58]], 100, ["anchor-silent", 0, 58]),
     trail("nothing is judged past asOf", [[0], [9, 0]], 2),
+    brief(trail("one is enough for a token of two intervals", [[0]], 100)),
+    brief(trail("none at all, for a token of two intervals", [], 100, ["anchor-silent", 0, 2, true])),
   ],
 };
 

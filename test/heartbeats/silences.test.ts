@@ -1,12 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { toHex } from "../../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { withKey } from "../../src/identity/registry.ts";
 import { issueToken, tokenReference } from "../../src/identity/token.ts";
+import { openOwner } from "../../src/owner/index.ts";
 import { updateOf } from "../../src/owner/news.ts";
 import { silencesOf } from "../../src/owner/silences.ts";
 import { HEARTBEAT } from "../../src/receipt/heartbeat.ts";
@@ -35,6 +36,10 @@ async function scene() {
     minute = later;
     await log.api.append([await people.receipt("someone else's")]);
   }
+  /** Moves the clock on, and leaves the log behind. */
+  function pass(later: number) {
+    minute = later;
+  }
   async function beat(dated: number, previous?: number, change: object = {}) {
     minute = Math.max(minute, dated);
     const said = { ...schedule, ...(previous !== undefined && { previous: FROM + previous * 60 }) };
@@ -44,7 +49,7 @@ async function scene() {
   }
   const report = (options: object = {}) =>
     people.report(log.policy, { connect: log.connect, tokens: [token], now, ...options });
-  return { ...people, log, token, reference: toHex(route.tokenReference), now, at, beat, report };
+  return { ...people, log, token, reference: toHex(route.tokenReference), now, at, pass, beat, report };
 }
 
 test("an anchor that never learned of the token is overdue, and then silent up to the token's expiry", async () => {
@@ -61,6 +66,51 @@ test("an anchor that never learned of the token is overdue, and then silent up t
     ],
     heartbeats: [{ count: 0, last: null }],
   });
+});
+
+test("an anchor that never beat is silent, even for a token that is too short to hold a silence", async () => {
+  const { at, report, owner } = await scene();
+  const brief = issueToken({
+    issuerKey: signingKey("issuer"),
+    ownerKey: owner.publicKey,
+    heartbeats: { anchors: [SHOP], interval: 60 },
+    claims: { iat: FROM, exp: FROM + 120 },
+  });
+  await at(2);
+  expect(gist(await report({ tokens: [brief] })).findings).toEqual([]);
+  await at(20);
+  expect((await report({ tokens: [brief] })).findings).toMatchObject([
+    { code: "anchor-silent", silence: { from: "2026-06-01T12:00:00Z", until: "2026-06-01T12:02:00Z" } },
+  ]);
+});
+
+test("a private lookup and a further recipient hear the same silence as the owner", async () => {
+  const { beat, report, token } = await scene();
+  const regulator = x25519KeyPair();
+  const route = { tokenReference: tokenReference(token), recipients: [regulator.publicKey] };
+  await beat(0, undefined, { route });
+  await beat(5, 0, { route });
+  const { findings } = await report();
+  expect(findings).toMatchObject([{ code: "anchor-silent" }]);
+  for (const query of [{ hideAmong: 2 }, { tokens: [], scan: true, ownerKey: [regulator] }])
+    expect(await report(query)).toMatchObject({ events: [], findings, heartbeats: [{ count: 2 }] });
+});
+
+test("a live view does not blame an anchor in the minute after a log's long outage", async () => {
+  const { at, pass, beat, log, now, token, owner, registry } = await scene();
+  const options = { ownerKey: [owner], registry, policy: log.policy, connect: log.connect, now, pollMs: 1 };
+  const opened = await openOwner({ ...options, ownerStore: false });
+  onTestFinished(opened.close);
+  await beat(0);
+  const updates = opened.follow({ tokens: [token] })[Symbol.asyncIterator]();
+  const next = async () => gist((await updates.next()).value.report).findings;
+  expect(await next()).toEqual([]);
+  pass(20);
+  expect(await next()).toContain("heartbeats-unchecked");
+  await at(20);
+  expect(await next()).toEqual(["heartbeats-overdue"]);
+  await at(21);
+  expect(await next()).toEqual(["anchor-silent"]);
 });
 
 test("a growing silence is news once", async () => {
