@@ -64,6 +64,9 @@ export function define(command: Command): void {
           "usage",
           "--heartbeat and --tell need an --anchor, which is a service's identifier",
         );
+      // Now, or the owner and the anchors would hear of a token that nobody gets.
+      if (out !== undefined && existsSync(out))
+        throw new SelloError("file-exists", `${out} already exists, and is never overwritten`);
       const token = issueToken({
         issuerKey: await readSigningKey(options.issuerKey ?? defaultPath("issuerKey", dir), "issuer"),
         ownerKey: await readersKey(options.ownerPub ?? defaultPath("ownerPub", dir)),

@@ -5,8 +5,8 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { Hono } from "hono";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../log-server/listen.ts";
 import { tellAnchor } from "../../src/index.ts";
+import { listen } from "../../src/io/listen.ts";
 import { anchorHono, anchorNode } from "../../src/service/http/index.ts";
 import { servedLog } from "../support/logs.ts";
 import { SERVICE, testDirectory, testNotary } from "../support/notaries.ts";
@@ -76,11 +76,14 @@ test("the command line issues a token, tells a proxy, and shows the owner who be
   writeFileSync(file, issued.stdout);
   await heard(() => report([issued.stdout]), 1);
 
-  const [told, inspected, trail] = await Promise.all([
+  const [again, told, inspected, trail] = await Promise.all([
+    issue("--out", file, "--record", `${record}.not`),
     sello(["token", "tell", origin], options),
     sello(["token", "inspect"], options),
     sello(["reconstruct", "--token-file", record], options),
   ]);
+  // Its record would have the owner wait for the heartbeats of a token that nobody holds.
+  expect([again.code, existsSync(`${record}.not`)]).toEqual([2, false]);
   expect([told.code, told.stdout]).toEqual([0, expect.stringContaining(`told   ${SERVICE}`)]);
   expect(inspected.stdout).toContain(`every 600 s from ${SERVICE}, b.example; 6 each in all`);
   expect(trail.stdout).toContain(`${SERVICE}: 1 heartbeat for 1 token, the last at`);
