@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { Denied, openNotary } from "sello-receipts";
-import { guardNode } from "sello-receipts/http";
+import { anchorNode, guardNode } from "sello-receipts/http";
 import { currentCall, notarize } from "sello-receipts/mcp";
 import { z } from "zod";
 
@@ -26,7 +26,11 @@ function payments(): McpServer {
 
 const guard = guardNode(notary);
 const mcp = toNodeHandler(createMcpHandler(payments));
-const http = createServer((req, res) => guard(req, res, () => mcp(req, res)));
+// For `sello token issue --tell`, which starts a token's heartbeats before its first call.
+const anchor = anchorNode(notary);
+const http = createServer((req, res) =>
+  req.url === "/.well-known/sello-anchor" ? anchor(req, res) : guard(req, res, () => mcp(req, res)),
+);
 http.listen(Number(process.env.PORT ?? 8080), "127.0.0.1", () =>
   console.log(`listening on http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`),
 );
