@@ -1,61 +1,80 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { replaceFile } from "../../src/io/files.ts";
+import { formatTimestamp } from "../../src/receipt/timestamp.ts";
 import { servedLog } from "../support/logs.ts";
 import { testDirectory } from "../support/notaries.ts";
 import { sello, startProgram } from "../support/processes.ts";
-import { countIn, every, heard, until } from "./anchored.ts";
+import { countIn, every, heard } from "./anchored.ts";
 
-/** Processes that have loaded their code and wait, so that a busy machine does not lengthen a restart. */
-async function standbys(dir: string) {
-  const start = async () => {
-    const program = startProgram(join(import.meta.dirname, "standby-process.ts"), [], {
-      env: { SELLO_DIR: dir },
+/** Real processes and real kills, under one clock that moves only when told to. Times are seconds into the token's life. */
+async function scene() {
+  // In the past, since the command line reads the trail by the real clock.
+  const from = Math.floor(Date.now() / 1000) - 60;
+  vi.useFakeTimers({ toFake: ["Date"], now: from * 1000 });
+  onTestFinished(() => void vi.useRealTimers());
+  const { dir, issue, report } = await testDirectory(await servedLog());
+  const token = issue(every(10));
+  const clock = join(dir, "clock");
+  function at(second: number) {
+    vi.setSystemTime((from + second) * 1000);
+    return replaceFile(clock, `${Date.now()}`);
+  }
+  async function start(env = {}) {
+    const program = startProgram(join(import.meta.dirname, "anchor-process.ts"), [], {
+      env: { SELLO_DIR: dir, CLOCK: clock, ...env },
     });
-    await program.printed(/loaded/);
-    return { kill: program.kill, open: (token = "") => program.child.stdin.write(`${token}\n`) };
+    await program.printed(/open/);
+    return program;
+  }
+
+  await at(0);
+  const first = await start({ TOKEN: token });
+  await heard(report, 1);
+  await at(10);
+  await heard(report, 2);
+  return {
+    dir,
+    token,
+    report,
+    at,
+    first,
+    start,
+    timeOf: (second: number) => formatTimestamp((from + second) * 1000),
   };
-  return Promise.all([start(), start()]);
 }
 
 test("an anchor that is killed for three intervals is silent for just that time", async () => {
-  const { dir, issue, report } = await testDirectory(await servedLog());
-  const [first, second] = await standbys(dir);
-  const token = issue(every(2));
-  first.open(token);
-  await heard(report, 2);
+  const { dir, token, report, at, first, start, timeOf } = await scene();
   await first.kill();
-  const killed = Date.now();
-  await sleep(6000);
-  const restarted = Date.now();
+  await at(40);
   // Nobody shows this process the token.
-  second.open();
-  await until(async () => Date.parse((await report()).heartbeats?.[0].last as string) >= restarted);
+  await start();
+  await heard(report, 3);
 
   writeFileSync(join(dir, "token.jwt"), token);
   const { code, stdout } = await sello(["reconstruct", "--dir", dir, "--json"]);
-  const { findings, events } = JSON.parse(stdout);
-  expect({ code, events, findings }).toMatchObject({
+  const silence = { from: timeOf(10), until: timeOf(40), open: false };
+  expect({ code, ...JSON.parse(stdout) }).toMatchObject({
     code: 3,
     events: [],
-    findings: [{ code: "anchor-silent", severity: "found", mayBeLate: false }],
+    findings: [{ code: "anchor-silent", severity: "found", mayBeLate: false, silence }],
   });
-  const [from, to] = [findings[0].silence.from, findings[0].silence.until].map(Date.parse);
-  expect([from <= killed, from > killed - 5000, to >= restarted]).toEqual([true, true, true]);
-}, 90_000);
+}, 180_000);
 
 test("an anchor that is killed and restarted within an interval is not silent", async () => {
-  const { dir, issue, report } = await testDirectory(await servedLog());
-  const [first, second] = await standbys(dir);
-  first.open(issue(every(3)));
-  await heard(report, 1);
+  const { report, at, first, start } = await scene();
+  // The worst case: it dies just before a heartbeat is due, and stays down for a whole interval.
+  await at(19.9);
   await first.kill();
-  await sleep(1500);
-  second.open();
-  // Four span enough intervals for a silence to show.
+  await at(29.9);
+  await start();
+  await heard(report, 3);
+  // Far enough for a silence to show, had the restart's heartbeat not counted.
+  await at(40);
   expect(await heard(report, 4)).toMatchObject({ verdict: "verified", findings: [] });
-}, 90_000);
+}, 180_000);
 
 test("heartbeats keep no process alive, even behind a slow log", async () => {
   const { dir, issue, report } = await testDirectory(await servedLog());
