@@ -1,6 +1,6 @@
-import { counted, printable } from "../src/display.ts";
-import { groupBy } from "../src/owner/group-by.ts";
-import type { AgentEvent, AnchorReport, LogReport, Report } from "../src/owner/report.ts";
+import { counted, printable, roughly, toSeconds } from "../src/display.ts";
+import { describeAnchors } from "../src/owner/anchor-lines.ts";
+import type { AgentEvent, LogReport, Report } from "../src/owner/report.ts";
 import { OUTCOMES } from "../src/receipt/own-fields.ts";
 import { padded, widthOf, wrapped } from "./columns.ts";
 
@@ -96,13 +96,6 @@ function notesOf({ outcome, count, flags, timestamp, integratedTime }: AgentEven
     .join(", ");
 }
 
-function roughly(ms: number): string {
-  if (ms < 120_000) return `${Math.round(ms / 1000)} s`;
-  const minutes = Math.round(ms / 60_000);
-  if (minutes < 120) return `${minutes} min`;
-  return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h` : `${Math.round(minutes / (24 * 60))} days`;
-}
-
 /** What was rejected or found. No filter touches these. */
 export function problemLines(
   { rejected, rejectedCount, findings }: Pick<Report, "rejected" | "rejectedCount" | "findings">,
@@ -123,7 +116,7 @@ export function problemLines(
 }
 
 export function closingLines(
-  { events, others, heartbeats = [], logs, verdict }: Report,
+  { events, others, heartbeats, logs, verdict }: Report,
   screen: Screen,
 ): string[] {
   const calls = events.reduce((sum, { count }) => sum + count, 0);
@@ -138,7 +131,7 @@ export function closingLines(
   );
   return [
     ...section("Set aside", apart, screen),
-    ...section("Heartbeats", groupBy(heartbeats, ({ service }) => service).map(describeAnchor), screen),
+    ...section("Heartbeats", describeAnchors(heartbeats), screen),
     ...section("Also readable by", describeRecipients(events), screen),
     ...section("Logs", logs.map(describeLog), screen),
     "",
@@ -155,21 +148,6 @@ function describeRecipients(events: readonly AgentEvent[]): string[] {
   return Array.from(calls, ([key, count]) => `the key ${key}: ${counted(count, "call")}`);
 }
 
-/** One anchor, over all of the owner's tokens. */
-function describeAnchor(reports: readonly AnchorReport[]): string {
-  const sum = (part: "count" | "delayed"): number => reports.reduce((total, each) => total + each[part], 0);
-  const last = reports.reduce((latest, each) => (each.last && each.last > latest ? each.last : latest), "");
-  const delay = reports.reduce((longest, each) => Math.max(longest, each.longestDelayMs), 0);
-  return [
-    `${reports[0]?.service}: ${counted(sum("count"), "heartbeat")} for ${counted(reports.length, "token")}`,
-    last && `, the last at ${toSeconds(last)}`,
-    delay > 0 && `; ${sum("delayed").toLocaleString("en")} reached a log late, by up to ${roughly(delay)}`,
-    reports.some(({ named }) => !named) && "; on its own word, as no token that you gave names it for them",
-  ]
-    .filter(Boolean)
-    .join("");
-}
-
 export function describeLog({ url, completeness, asOf, witnesses, hiddenAmong }: LogReport): string {
   return [
     `${url}: completeness ${completeness}`,
@@ -178,10 +156,6 @@ export function describeLog({ url, completeness, asOf, witnesses, hiddenAmong }:
   ]
     .filter(Boolean)
     .join("");
-}
-
-function toSeconds(time: string): string {
-  return `${time.slice(0, 10)} ${time.slice(11, 19)}`;
 }
 
 export function section(title: string, lines: string[], screen: Screen): string[] {

@@ -22,3 +22,16 @@ export function printableJson(value: unknown, indent = 2): string {
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** A duration, in the one unit that suits it. */
+export function roughly(ms: number): string {
+  if (ms < 120_000) return `${Math.round(ms / 1000)} s`;
+  const minutes = Math.round(ms / 60_000);
+  if (minutes < 120) return `${minutes} min`;
+  return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h` : `${Math.round(minutes / (24 * 60))} days`;
+}
+
+/** An RFC 3339 time in UTC, for a table or a sentence. */
+export function toSeconds(time: string): string {
+  return `${time.slice(0, 10)} ${time.slice(11, 19)}`;
+}

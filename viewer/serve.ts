@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pageHtml } from "#pages";
-import { listen } from "../log-server/listen.ts";
 import { expected } from "../src/error.ts";
-import { makeEvidence } from "../src/owner/evidence/make.ts";
+import { listen } from "../src/io/listen.ts";
+import { makeEvidence, requireNotPrivate } from "../src/owner/evidence/make.ts";
 import { openOwner, type Query } from "../src/owner/owner.ts";
 import type { OwnerOptions } from "../src/owner/settings.ts";
 import { viewerApp } from "./app.ts";
@@ -38,7 +38,10 @@ export async function serveViewer(
     html,
     secret,
     trail,
-    evidence: (receipts) => makeEvidence(options, receipts),
+    evidence(receipts) {
+      requireNotPrivate(query.hideAmong);
+      return makeEvidence(options, receipts);
+    },
     closing: signal,
   });
   const listener = await listen(app, { port }).catch(async (thrown) => {

@@ -1,3 +1,4 @@
+import { describeAnchors } from "../src/owner/anchor-lines.ts";
 import type { AgentEvent, Report } from "../src/owner/report.ts";
 import type { Changes, Comparison, Problems, Row } from "./wire.ts";
 
@@ -27,7 +28,7 @@ export function createTrail(): Trail {
   const waiting = new Set<() => void>();
   let version = 0;
   let listed: AgentEvent[] | undefined;
-  let state: Pick<Changes, "verdict" | "logs" | "failure" | "percent"> = { logs: [] };
+  let state: Pick<Changes, "verdict" | "logs" | "anchors" | "failure" | "percent"> = { logs: [] };
   let problems: { value?: Problems; changedIn: number } = { changedIn: 0 };
 
   function wakeAll(): void {
@@ -59,13 +60,13 @@ export function createTrail(): Trail {
   }
 
   return {
-    update({ events, verdict, logs, findings, rejected, rejectedCount, others }, divergence) {
+    update({ events, verdict, logs, findings, rejected, rejectedCount, others, heartbeats }, divergence) {
       version++;
       // Most reports bring only a newer checkpoint, and the very same list of events.
       if (events !== listed) take(events);
       const value = { findings, rejected, rejectedCount, others, divergence };
       if (JSON.stringify(value) !== JSON.stringify(problems.value)) problems = { value, changedIn: version };
-      state = { verdict: divergence?.count ? "found" : verdict, logs };
+      state = { verdict: divergence?.count ? "found" : verdict, logs, anchors: describeAnchors(heartbeats) };
       wakeAll();
     },
 

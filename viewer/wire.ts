@@ -40,6 +40,8 @@ export interface Changes {
   percent?: number;
   verdict?: Report["verdict"];
   logs: LogReport[];
+  /** A line for each anchor's heartbeats. */
+  anchors?: string[];
   /** Left out if they are as before. */
   problems?: Problems;
   /** Why the latest check failed, if it did. All the rest is then from the check before. */

@@ -11,7 +11,7 @@ import {
   placeName,
   tlogProof,
 } from "../../src/owner/evidence/format.ts";
-import { makeEvidence } from "../../src/owner/evidence/make.ts";
+import { makeEvidence, requireNotPrivate } from "../../src/owner/evidence/make.ts";
 import { type EventFilter, eventFilter } from "../../src/owner/filter.ts";
 import { reconstruct } from "../../src/owner/owner.ts";
 import { originOf } from "../../src/receipt/log-url.ts";
@@ -44,11 +44,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (named: Place[], flags: Options) => {
-      if (flags.private !== undefined) {
-        const message =
-          "evidence cannot be made with --private: it asks the log for each receipt's proof, which shows whose they are; leave the option out to accept that";
-        throw new SelloError("usage", message);
-      }
+      requireNotPrivate(flags.private);
       const isFiltered = filters.some((option) => option.attributeName() in flags);
       if (named.length > 0 === (isFiltered || Boolean(flags.all))) {
         const message =

@@ -92,6 +92,11 @@ function Checks({ event, logs }: { event: AgentEvent; logs: LogReport[] }): JSX.
         <Check title="Encrypted to you">
           Your key opens it, and it is bound to the token reference below.
         </Check>
+        {event.recipients && (
+          <Check tone="note" title="Also readable by">
+            <Quoted text={event.recipients.join(", ")} />, on the service's word.
+          </Check>
+        )}
         <Check tone="note" title="Not checked">
           What the action was, when it ran and how it ended are the service's word.
         </Check>

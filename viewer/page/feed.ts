@@ -4,7 +4,7 @@ import { ask, Refusal } from "./api.ts";
 
 const RETRY_MS = 1000;
 
-export interface Feed extends Pick<Changes, "verdict" | "logs" | "failure" | "percent"> {
+export interface Feed extends Pick<Changes, "verdict" | "logs" | "anchors" | "failure" | "percent"> {
   connection: "connecting" | "live" | "lost" | "refused";
   /** Newest first. */
   rows: Row[];
@@ -38,11 +38,12 @@ async function follow(show: (feed: Feed) => void): Promise<void> {
       const query = `since=${version}${feed.connection === "live" ? "&hold" : ""}`;
       const response = await ask(`changes?${query}`, { signal: AbortSignal.timeout(2 * HOLD_MS) });
       const changes: Changes = await response.json();
-      const { verdict, logs, failure, percent, problems = feed.problems } = changes;
+      const { verdict, logs, anchors, failure, percent, problems = feed.problems } = changes;
       feed = {
         connection: "live",
         verdict,
         logs,
+        anchors,
         failure,
         percent,
         problems,

@@ -21,7 +21,7 @@ const COMPLETENESS: Record<Completeness, [Tone, string]> = {
 };
 
 export function Overview({ feed, verdict }: { feed: Feed; verdict: Report["verdict"] }): JSX.Element {
-  const { rows, logs, problems } = feed;
+  const { rows, logs, anchors = [], problems } = feed;
   const totals = useMemo(() => {
     const calls = rows.reduce((sum, { count = 1 }) => sum + count, 0);
     const services = new Set(rows.map(({ service }) => service));
@@ -51,11 +51,21 @@ export function Overview({ feed, verdict }: { feed: Feed; verdict: Report["verdi
           <Log key={log.url} log={log} />
         ))}
       </ul>
+      {anchors.length > 0 && (
+        <section class="card anchors" aria-label="Heartbeats">
+          <h2>Heartbeats</h2>
+          {anchors.map((line) => (
+            <p key={line}>
+              <Quoted text={line} />
+            </p>
+          ))}
+        </section>
+      )}
     </div>
   );
 }
 
-function Log({ log: { url, completeness, asOf, witnesses } }: { log: LogReport }): JSX.Element {
+function Log({ log: { url, completeness, asOf, witnesses, hiddenAmong } }: { log: LogReport }): JSX.Element {
   const [tone, meaning] = COMPLETENESS[completeness];
   return (
     <li class="card">
@@ -78,6 +88,7 @@ function Log({ log: { url, completeness, asOf, witnesses } }: { log: LogReport }
           </p>
         </>
       )}
+      {hiddenAmong !== undefined && <p>Your lookup was hidden among {counted(hiddenAmong, "token")}.</p>}
     </li>
   );
 }

@@ -1,3 +1,5 @@
+import { toSeconds } from "../../src/display.ts";
+
 const UNITS = [
   ["day", 86_400_000],
   ["hour", 3_600_000],
@@ -9,7 +11,7 @@ const relative = new Intl.RelativeTimeFormat("en");
 
 /** Such as `2026-03-14 09:26:53`, in UTC. */
 export function clockTime(time: number | string): string {
-  return new Date(time).toISOString().slice(0, -5).replace("T", " ");
+  return toSeconds(new Date(time).toISOString());
 }
 
 export function ago(ageMs: number): string {

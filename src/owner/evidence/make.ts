@@ -27,6 +27,14 @@ import {
 import { withRememberedRevocations } from "./revocations.ts";
 import { verifyEvidence } from "./verify.ts";
 
+/** For whoever offers evidence beside a lookup: making it would undo a private one. */
+export function requireNotPrivate(hideAmong: number | undefined): void {
+  if (hideAmong === undefined) return;
+  const message =
+    "evidence cannot be made with --private: it asks the log for each receipt's proof, which shows whose they are; leave the option out to accept that";
+  throw new SelloError("usage", message);
+}
+
 /**
  * One self-contained file that proves these receipts to anyone, and opens no others. It holds no key
  * and no token. It throws unless every receipt in it verifies under the owner's registry and policy.
