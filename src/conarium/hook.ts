@@ -2,11 +2,11 @@ import { toHex } from "../crypto/bytes.ts";
 import { messageOf, SelloError } from "../error.ts";
 import { hashAction } from "../receipt/action-hash.ts";
 import { NO_OUTPUT } from "../receipt/body.ts";
-import { resultOfThrow } from "../service/draft.ts";
+import { createCall, createWrap } from "../service/call.ts";
 import type { Call, CallRequest, CallResult, HandlerContext, Notary } from "../service/notary.ts";
 import { CallRefused } from "../service/refusal.ts";
 import { createReporter } from "../service/report.ts";
-import { checkWrappable, requireNotary } from "../service/usage.ts";
+import { requireNotary } from "../service/usage.ts";
 import type { Access } from "./access.ts";
 import { type ChainOptions, openChain } from "./writer.ts";
 
@@ -89,36 +89,18 @@ export async function withConarium(notary: Notary, options: ConariumOptions): Pr
           });
         });
       const { seq, hash } = written.chain;
-      return call.finish({ ...result, fields: { ...fields, [CHAIN_FIELD]: { seq, hash } } });
+      const pin = { [CHAIN_FIELD]: { seq, hash } };
+      // First, since what overflows a receipt's fields is left out, and last, so that nothing replaces it.
+      return call.finish({ ...result, fields: { ...pin, ...fields, ...pin } });
     }
 
-    let finished: ReturnType<Call["finish"]> | undefined;
-    const finish: Call["finish"] = (result) => {
-      finished ??= end(result);
-      return finished;
-    };
-    return { ...call, finish, fail: (thrown, fields) => finish({ ...resultOfThrow(thrown), fields }) };
+    return createCall(call, end);
   }
 
   return {
     ...notary,
     begin,
-    // The inner notary's `wrap` would use its own `begin`.
-    wrap(actionType, handler) {
-      checkWrappable(actionType, handler);
-      return async (input, caller) => {
-        const { claims, notarized, finish, fail } = await begin({ ...caller, actionType, input });
-        const fields = {};
-        const output = await (async () => handler(input, { claims, notarized, fields }))().catch(
-          async (thrown) => {
-            await fail(thrown, fields);
-            throw thrown;
-          },
-        );
-        await finish({ status: "success", output, fields });
-        return output;
-      };
-    },
+    wrap: createWrap(begin),
     close: (timeoutMs) => notary.close(timeoutMs).finally(chain.close),
   };
 }

@@ -7,24 +7,16 @@ import { NO_OUTPUT } from "../receipt/body.ts";
 import { openKeeper } from "./anchor/keeper.ts";
 import { createLearner } from "./anchor/learn.ts";
 import { type Authorization, createAuthorizer, type Recipient, recipientOf } from "./authorize.ts";
-import { contentsOf, type Draft, draftOf, resultOfThrow } from "./draft.ts";
-import type {
-  Call,
-  CallRequest,
-  CallResult,
-  Handler,
-  Notary,
-  NotaryStatus,
-  ReceiptId,
-  Wrapped,
-} from "./notary.ts";
+import { createCall, createWrap } from "./call.ts";
+import { contentsOf, type Draft, draftOf } from "./draft.ts";
+import type { Call, CallRequest, CallResult, Notary, NotaryStatus } from "./notary.ts";
 import { audiencesOf, issuersOf, type NotaryOptions, publishingPolicy, registryIfAny } from "./options.ts";
 import { openOutbox } from "./outbox/outbox.ts";
 import { createRecorder } from "./recorder.ts";
 import { CallRefused } from "./refusal.ts";
 import { createReporter } from "./report.ts";
 import { openServiceKey } from "./service-key.ts";
-import { checkOptions, checkWrappable, requireActionType } from "./usage.ts";
+import { checkOptions, requireActionType } from "./usage.ts";
 
 const DEFAULT_MAX_PENDING_BYTES = 64 * 1024 * 1024;
 const DEFAULT_MAX_HEARTBEATS_PER_MINUTE = 6000;
@@ -156,39 +148,12 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
     running++;
     try {
       const authorization = await authorizeToken(request.token);
-      const end = await record(request, authorization);
-      let finished: Promise<ReceiptId | undefined> | undefined;
-      const finish = (result: CallResult): Promise<ReceiptId | undefined> => {
-        finished ??= end(result);
-        return finished;
-      };
-      return {
-        claims: authorization.claims,
-        notarized: authorization.recipient !== undefined,
-        finish,
-        fail: (thrown, fields) => finish({ ...resultOfThrow(thrown), fields }),
-      };
+      const { claims, recipient } = authorization;
+      return createCall({ claims, notarized: recipient !== undefined }, await record(request, authorization));
     } catch (thrown) {
       leave();
       throw thrown;
     }
-  }
-
-  function wrap<Input, Output>(actionType: string, handler: Handler<Input, Output>): Wrapped<Input, Output> {
-    checkWrappable(actionType, handler);
-    return async (input, caller) => {
-      const call = await begin({ ...caller, actionType, input });
-      const fields = {};
-      let output: Output;
-      try {
-        output = await handler(input, { claims: call.claims, notarized: call.notarized, fields });
-      } catch (thrown) {
-        await call.fail(thrown, fields);
-        throw thrown;
-      }
-      await call.finish({ status: "success", output, fields });
-      return output;
-    };
   }
 
   async function close(timeoutMs: number): Promise<void> {
@@ -212,7 +177,7 @@ export async function openNotary(options: NotaryOptions = {}): Promise<Notary> {
   return {
     service,
     begin,
-    wrap,
+    wrap: createWrap(begin),
     status,
     rotateKey: key.rotate,
     async anchor(token) {
