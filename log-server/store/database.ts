@@ -1,7 +1,7 @@
-import type { Pool, PoolClient, QueryResultRow } from "pg";
-import { messageOf, SelloError } from "../../src/error.ts";
+import type { Pool, PoolClient } from "pg";
+import { SelloError } from "../../src/error.ts";
+import { CONNECT_TIMEOUT_MS, locatePostgres, POSTGRES_URL, type Query } from "../../src/io/postgres.ts";
 
-const CONNECT_TIMEOUT_MS = 10_000;
 const STATEMENT_TIMEOUT_MS = 20_000;
 /** How long a process that hangs, or is cut off, can keep the others waiting. */
 const IDLE_TIMEOUT_MS = 10_000;
@@ -10,8 +10,6 @@ const LOCK_SPACE = 0x73656c6c;
 /** Processes of different releases must agree on these numbers. */
 const LOCKS = { setup: 0, turn: 1, leaves: 2, checkpoints: 3, witness: 4 };
 const BYTEA_OID = 17;
-
-export type Query = <Row extends QueryResultRow>(text: string, values?: unknown[]) => Promise<Row[]>;
 
 export interface Database {
   read: Query;
@@ -32,18 +30,19 @@ export interface Schema {
 
 /** Whether a store's location is a database. Any other URL is refused, lest it become a folder's name. */
 export function isDatabaseUrl(location: string): boolean {
-  if (/^\s*postgres(ql)?:\/\//i.test(location)) return true;
+  if (POSTGRES_URL.test(location)) return true;
   if (!/:\/\/|^\s*postgres(ql)?:|\bpassword\s*=/i.test(location)) return false;
   throw new SelloError("usage", "a store is a folder, or a URL such as postgres://user@host/database");
 }
 
 /** Connects, and makes the schema or checks its format. No message holds the URL's password. */
 export async function openDatabase(url: string, schema: Schema): Promise<Database> {
-  const { pool, name } = await createPool(url.trim());
+  const { pg, config, name, failure } = await locatePostgres(url, "a PostgreSQL store");
+  const pool = new pg.Pool({ ...config, query_timeout: STATEMENT_TIMEOUT_MS + CONNECT_TIMEOUT_MS });
+  // Unheard, a connection that drops between queries would end the process. The pool replaces it.
+  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   const unavailable = (cause: unknown): never => {
-    // A host with several addresses fails with a code and no message.
-    const reason = messageOf(cause) || (cause as { code?: string }).code;
-    throw new SelloError("store-unavailable", `${name} failed: ${reason}`, { cause });
+    throw new SelloError("store-unavailable", failure(cause), { cause });
   };
   const queryOn =
     (client: Pool | PoolClient): Query =>
@@ -83,37 +82,6 @@ export async function openDatabase(url: string, schema: Schema): Promise<Databas
       throw thrown;
     });
   return database;
-}
-
-async function createPool(connectionString: string): Promise<{ pool: Pool; name: string }> {
-  const { default: pg } = await import("pg").catch((cause) => {
-    if (cause.code !== "ERR_MODULE_NOT_FOUND") throw cause;
-    throw new SelloError("pg-missing", `a PostgreSQL store needs the package "pg"; run "npm install pg"`);
-  });
-  const malformed = new SelloError(
-    "usage",
-    "the store's URL is malformed; write postgres://user:password@host:port/database, and percent-encode any / ? # or @ in the password",
-  );
-  // After a bare / ? or #, part of a password would be read, and reported, as the host or the database.
-  if (/^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#].*@/.test(connectionString)) throw malformed;
-  let name: string;
-  try {
-    const { host, port, database } = new pg.Client({ connectionString });
-    name = `the database ${database} at ${host}:${port}`;
-  } catch (thrown) {
-    if (thrown instanceof TypeError || thrown instanceof URIError) throw malformed;
-    throw new SelloError("usage", `the store's URL cannot be used: ${messageOf(thrown)}`);
-  }
-  const pool = new pg.Pool({
-    connectionString,
-    fallback_application_name: "sello",
-    keepAlive: true,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    query_timeout: STATEMENT_TIMEOUT_MS + CONNECT_TIMEOUT_MS,
-  });
-  // Unheard, a connection that drops between queries would end the process. The pool replaces it.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-  return { pool, name };
 }
 
 async function claimSchema(query: Query, { kind, version, tables }: Schema, name: string): Promise<void> {

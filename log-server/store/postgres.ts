@@ -1,7 +1,8 @@
 import { joinBytes } from "../../src/crypto/bytes.ts";
+import type { Query } from "../../src/io/postgres.ts";
 import { HASH_BYTES } from "../../src/tlog/merkle.ts";
 import type { BucketRecord } from "../../src/tlog/reference-index.ts";
-import { byteaArray, openDatabase, plainBytes, type Query } from "./database.ts";
+import { byteaArray, openDatabase, plainBytes } from "./database.ts";
 import {
   DIGEST_BYTES,
   type KeptCheckpoint,

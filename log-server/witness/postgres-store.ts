@@ -1,4 +1,5 @@
-import { openDatabase, plainBytes, type Query } from "../store/database.ts";
+import type { Query } from "../../src/io/postgres.ts";
+import { openDatabase, plainBytes } from "../store/database.ts";
 import { isSameValue, type WitnessStore } from "./store.ts";
 
 const TABLES = "CREATE TABLE sello_witness.state (key text PRIMARY KEY, value bytea NOT NULL)";

@@ -156,6 +156,8 @@ test("no failure to open shows the URL's password, or makes a folder of it", asy
     [` PostgreSQL://me@${address}/db?password=hunter2\r\n`, "store-unavailable"],
     [`postgres://me:hunter2#x@${address}/db`, "usage"],
     [`postgres://me:12/hunter2@${address}/db`, "usage"],
+    [`postgres://me:x@${address}/hunter2@${address}/db`, "usage"],
+    [`postgres://me:x@${address}/db?application_name=a@b`, "store-unavailable"],
     ["postgres://me:hunter2@[/db", "usage"],
     [`mysql://me:hunter2@${address}/db`, "usage"],
     [`postgres:/me:hunter2@${address}/db`, "usage"],
