@@ -1,12 +1,10 @@
 import { once } from "node:events";
-import type { AddressInfo } from "node:net";
 import { type Command, Option } from "commander";
 import { type Canary, serveCanary } from "../../src/canary/open-canary.ts";
 import { PROBE_PATH } from "../../src/canary/probes.ts";
 import { SETTINGS, type Settings } from "../../src/canary/settings.ts";
 import { printable } from "../../src/display.ts";
 import { expected, SelloError } from "../../src/error.ts";
-import type { Notary } from "../../src/service/notary.ts";
 import { openNotary } from "../../src/service/open-notary.ts";
 import {
   dirOption,
@@ -71,17 +69,17 @@ async function serve(options: Options): Promise<void> {
     ? undefined
     : await openNotary({ dir: rest.dir, serviceKey, issuers, policy, outbox }).catch(suggestNoReceipts);
   try {
-    const served = await serveCanary({ ...rest, notary, store: canaryStore }, mcp ? tools?.fetch : undefined);
-    canary = served.canary;
+    canary = await serveCanary(
+      { ...rest, notary, store: canaryStore },
+      { mcp: mcp ? tools?.fetch : undefined },
+    );
     const stops: Promise<unknown>[] = [untilStopped(canary.url)];
     if (stdio) {
       stops.push(once(process.stdin, "end"));
       tools?.serveStdio();
     }
     // Over stdio, MCP owns standard output.
-    (stdio ? console.error : console.log)(
-      greeting(canary, notary, options, (served.server.address() as AddressInfo).port),
-    );
+    (stdio ? console.error : console.log)(greeting(canary, options));
     await Promise.race(stops);
   } finally {
     await tools?.close();
@@ -96,7 +94,7 @@ function suggestNoReceipts(thrown: unknown): never {
   throw new SelloError(code, `${message} (or add --without-receipts)`);
 }
 
-function greeting({ url }: Canary, notary: Notary | undefined, options: Options, port: number): string {
+function greeting({ url, port, notary }: Canary, options: Options): string {
   const receipts = notary ? `with receipts as ${printable(notary.service)}` : "without receipts";
   return [
     `canary ${receipts}, listening on ${options.url ? `port ${port} as ` : ""}${url}`,

@@ -1,20 +1,13 @@
-import { once } from "node:events";
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
-import { getRequestListener } from "@hono/node-server";
 import { SelloError } from "../error.ts";
 import { defaultPath } from "../io/directory.ts";
+import { listen } from "../io/listen.ts";
 import type { Notary } from "../service/notary.ts";
 import { createReporter } from "../service/report.ts";
 import { requireNotary } from "../service/usage.ts";
 import { type AppParts, canaryApp } from "./app.ts";
-import { notingTokens } from "./callers.ts";
 import { createProbes, type Probes } from "./probes.ts";
 import { type Settings, settingsOf } from "./settings.ts";
 import { openCanaryStore } from "./store.ts";
-
-const REQUEST_TIMEOUT_MS = 30_000;
-const GRACE_MS = 2000;
 
 export interface CanaryOptions extends Partial<Settings> {
   /** Gives each issue, fetch and verdict a receipt, and keeps each token's sessions apart. */
@@ -36,12 +29,12 @@ export interface CanaryOptions extends Partial<Settings> {
 }
 
 /** `issue` and `verify` are the two tools, for a program that puts an agent to the test itself. */
-export interface Canary<Given extends Notary | undefined = Notary | undefined>
-  extends Pick<Probes, "issue" | "verify"> {
+export interface Canary extends Pick<Probes, "issue" | "verify"> {
   /** What the pages' URLs begin with. */
   readonly url: string;
-  /** The notary that was given, as `notarize` must get it: this one tells the tools whose call they serve. */
-  readonly notary: Given;
+  /** Where it listens, which `url` may not show. */
+  readonly port: number;
+  readonly notary: Notary | undefined;
   /** Stops serving and closes the store. The notary stays open. */
   close(): Promise<void>;
 }
@@ -50,23 +43,19 @@ export interface Canary<Given extends Notary | undefined = Notary | undefined>
  * Opens a canary's store and serves its pages. An idle canary does not keep a process alive.
  *
  * @example
- * const canary = await openCanary({ notary: await openNotary() });
- * addCanaryTools(notarize(server, canary.notary), canary);
+ * const canary = await openCanary({ notary, port: 8789 });
+ * addCanaryTools(notarize(server, notary), canary);
  */
-export function openCanary(options: CanaryOptions & { notary: Notary }): Promise<Canary<Notary>>;
-export function openCanary(options?: CanaryOptions): Promise<Canary>;
-export async function openCanary(options: CanaryOptions = {}): Promise<Canary> {
-  const { canary, server } = await serveCanary(options);
-  server.unref();
-  return canary;
+export function openCanary(options: CanaryOptions = {}): Promise<Canary> {
+  return serveCanary(options, { isGuest: true });
 }
 
-/** `openCanary` for a process that does nothing else. */
+/** `openCanary` for a process that may do nothing else. */
 export async function serveCanary(
   options: CanaryOptions,
-  mcp?: AppParts["mcp"],
-): Promise<{ canary: Canary; server: Server }> {
-  const { notary, dir, store: folder, host = "127.0.0.1", port = 0, url: named, ...rest } = options;
+  { mcp, isGuest }: Pick<AppParts, "mcp"> & { isGuest?: boolean },
+): Promise<Canary> {
+  const { notary, dir, store: folder, host = "127.0.0.1", port, url: named, ...rest } = options;
   const { now = Date.now, onError, ...given } = rest;
   const settings = settingsOf(given);
   if (notary !== undefined) requireNotary(notary);
@@ -75,38 +64,21 @@ export async function serveCanary(
   const publicUrl = named === undefined ? undefined : baseUrl(named);
 
   const store = await openCanaryStore(folder ?? defaultPath("canaryStore", dir), settings, now);
-  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS });
-  try {
-    await once(server.listen(port, host), "listening");
-  } catch (thrown) {
+  // The app needs the port. It is made in the same turn of the event loop, so before any request.
+  const listener = await listen(
+    { fetch: (...request) => app.fetch(...request) },
+    { host, port, isGuest },
+  ).catch(async (thrown) => {
     await store.close();
     throw thrown;
-  }
-  const bound = (server.address() as AddressInfo).port;
-  const url = publicUrl ?? `http://${host.includes(":") ? `[${host}]` : host}:${bound}`;
+  });
+  const url = publicUrl ?? listener.url;
   const probes = createProbes({ store, settings, notary, url, now, onError: createReporter(onError) });
-  const app = canaryApp({ probes, notary, url, mcp });
-  // The process is the author's, and keeps its own `Request` and `Response`.
-  server.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const app: ReturnType<typeof canaryApp> = canaryApp({ probes, notary, url, mcp });
 
-  async function close(): Promise<void> {
-    const cutOff = setTimeout(() => server.closeAllConnections(), GRACE_MS);
-    await new Promise((resolve) => server.close(resolve));
-    clearTimeout(cutOff);
-    await store.close();
-  }
   let closing: Promise<void> | undefined;
-  const { issue, verify } = probes;
-  return {
-    server,
-    canary: {
-      url,
-      notary: notary && notingTokens(notary),
-      issue,
-      verify,
-      close: () => (closing ??= close()),
-    },
-  };
+  const close = (): Promise<void> => (closing ??= listener.close().then(store.close));
+  return { url, port: listener.port, notary, issue: probes.issue, verify: probes.verify, close };
 }
 
 function baseUrl(text: string): string {

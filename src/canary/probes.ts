@@ -1,13 +1,13 @@
 import { toText } from "../crypto/bytes.ts";
 import { randomBytes } from "../crypto/primitives.ts";
-import { messageOf, SelloError } from "../error.ts";
+import type { SelloError } from "../error.ts";
 import { bareToken } from "../identity/token.ts";
 import type { CallRequest, Notary } from "../service/notary.ts";
 import { CallRefused } from "../service/refusal.ts";
 import { probePage } from "./page.ts";
 import { createPageKeys } from "./page-key.ts";
 import { createRateLimit } from "./rate-limit.ts";
-import { CanaryRefused, invalidArguments } from "./refusal.ts";
+import { CanaryRefused, invalidArguments, unavailable } from "./refusal.ts";
 import { bucketAt, createClientDigests, createSentinels, isSessionId } from "./sentinel.ts";
 import type { Settings } from "./settings.ts";
 import type { CanaryStore } from "./store.ts";
@@ -186,12 +186,10 @@ export function createProbes({ store, settings, notary, url, now, onError }: Pro
     return judgement;
   }
 
-  /** What went wrong inside is for the operator: it may name a path. */
   function refuse(cause: unknown): never {
     if (cause instanceof CanaryRefused) throw cause;
     if (cause instanceof CallRefused) throw new CanaryRefused(cause.status, cause.code, cause.message);
-    onError(new SelloError("canary-unavailable", `the canary failed: ${messageOf(cause)}`, { cause }));
-    throw new CanaryRefused(503, "canary-unavailable", "the canary cannot answer just now; try again later");
+    throw unavailable(cause, onError);
   }
 
   return {

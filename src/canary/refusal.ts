@@ -1,4 +1,4 @@
-import { SelloError } from "../error.ts";
+import { messageOf, SelloError } from "../error.ts";
 
 /** The canary's refusal of a request. Its message may be shown to the agent. */
 export class CanaryRefused extends SelloError {
@@ -21,4 +21,10 @@ export class CanaryRefused extends SelloError {
 
 export function invalidArguments(message: string): CanaryRefused {
   return new CanaryRefused(400, "invalid-arguments", message);
+}
+
+/** What went wrong inside is for the operator alone: it may name a path. */
+export function unavailable(cause: unknown, report: (error: SelloError) => void): CanaryRefused {
+  report(new SelloError("canary-unavailable", `the canary failed: ${messageOf(cause)}`, { cause }));
+  return new CanaryRefused(503, "canary-unavailable", "the canary cannot answer just now; try again later");
 }

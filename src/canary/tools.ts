@@ -1,8 +1,8 @@
-import { expected, SelloError } from "../error.ts";
-import { currentCall } from "../service/mcp/sdk-handlers.ts";
-import type { HandlerContext } from "../service/notary.ts";
+import { SelloError } from "../error.ts";
+import { recordedCallOf } from "../service/mcp/sdk-handlers.ts";
+import type { Notary } from "../service/notary.ts";
 import { ISSUE_ARGUMENTS, issueRequestOf, VERIFY_ARGUMENTS } from "./arguments.ts";
-import { tokenOf } from "./callers.ts";
+import { defaultCanary } from "./default-canary.ts";
 import type { Canary } from "./open-canary.ts";
 import type { Issued } from "./probes.ts";
 import { CanaryRefused, invalidArguments } from "./refusal.ts";
@@ -32,25 +32,27 @@ const VERIFY_TOOL = {
 /**
  * Adds `canary_issue` and `canary_verify`. Call it before `connect`; on SDK 2.x, inside the server's factory.
  *
+ * @param canary By default, one with the default settings and the server's notary, opened at the first call.
  * @example
- * const server = addCanaryTools(new McpServer({ name: "reader", version: "1.0.0" }), canary);
+ * addCanaryTools(notarize(new McpServer({ name: "reader", version: "1.0.0" }), notary));
  */
-export function addCanaryTools<Server extends ToolServer>(server: Server, canary: Canary): Server {
+export function addCanaryTools<Server extends ToolServer>(server: Server, canary?: Canary): Server {
   if (typeof server?.registerTool !== "function")
     throw new SelloError("sdk-unsupported", "addCanaryTools needs an McpServer, not a low-level Server");
-  if (typeof canary?.issue !== "function")
+  if (canary !== undefined && typeof canary?.issue !== "function")
     throw new SelloError("usage", "this needs a canary; pass the result of `await openCanary()`");
 
   function add<Input>(
     name: string,
     config: { inputSchema: { _output: Input } },
-    act: (input: Input, token: string | undefined) => Promise<Issued | Judgement>,
+    act: (canary: Canary, input: Input, token: string | undefined) => Promise<Issued | Judgement>,
   ): void {
     async function handler(input: Input, context: object): Promise<ToolResult> {
-      const call = callOf(context);
+      const call = recordedCallOf(context);
+      const { notary, token } = call?.authority ?? {};
       try {
-        const answer = await act(input, callerToken(canary, call));
-        if (call && "verdict" in answer) call.fields["canary.verdict"] = answer.verdict;
+        const answer = await act(await canaryFor(notary, canary), input, token);
+        if (call && "verdict" in answer) call.context.fields["canary.verdict"] = answer.verdict;
         return resultOf(answer);
       } catch (thrown) {
         if (!(thrown instanceof CanaryRefused)) throw thrown;
@@ -61,11 +63,11 @@ export function addCanaryTools<Server extends ToolServer>(server: Server, canary
     server.registerTool(name, config as never, handler as never);
   }
 
-  add("canary_issue", ISSUE_TOOL, (input, token) => canary.issue({ ...issueRequestOf(input), token }));
-  add("canary_verify", VERIFY_TOOL, ({ session_id: sessionId, sentinel }, token) => {
+  add("canary_issue", ISSUE_TOOL, ({ issue }, input, token) => issue({ ...issueRequestOf(input), token }));
+  add("canary_verify", VERIFY_TOOL, ({ verify }, { session_id: sessionId, sentinel }, token) => {
     if (!sessionId.trim() || !sentinel.trim())
       throw invalidArguments("session_id and sentinel may not be blank");
-    return canary.verify({ sessionId, sentinel, token });
+    return verify({ sessionId, sentinel, token });
   });
   return server;
 }
@@ -74,24 +76,11 @@ function resultOf(answer: object): ToolResult {
   return { content: [{ type: "text", text: JSON.stringify(answer) }] };
 }
 
-/** Undefined on a server without `notarize`. */
-function callOf(context: object): HandlerContext | undefined {
-  try {
-    return currentCall(context);
-  } catch (thrown) {
-    return void expected(thrown);
-  }
-}
-
 /** With a notary on one side only, fetches would go without receipts and tokens would share their sessions. */
-function callerToken(canary: Canary, call: HandlerContext | undefined): string | undefined {
-  if (!canary.notary && !call) return undefined;
-  const token = canary.notary && call && tokenOf(call.claims);
-  if (token) return token;
-  const mend = "its author must call openCanary({ notary }) and notarize(server, canary.notary)";
-  throw new CanaryRefused(
-    500,
-    "canary-unavailable",
-    `this server and its canary do not share a notary; ${mend}`,
-  );
+async function canaryFor(notary: Notary | undefined, given: Canary | undefined): Promise<Canary> {
+  if (!given) return defaultCanary(notary);
+  if (Boolean(notary) === Boolean(given.notary)) return given;
+  const missing = notary ? "openCanary({ notary })" : "notarize(server, notary)";
+  const message = `only one of this server and its canary has a notary; its author must call ${missing}`;
+  throw new CanaryRefused(503, "canary-unavailable", message);
 }

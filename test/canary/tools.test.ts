@@ -1,16 +1,19 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { McpServer as Server1 } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { McpServer as Server2 } from "@modelcontextprotocol/server";
 import { addCanaryTools, type Canary } from "sello-receipts/canary";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { notarize, TOKEN_KEY } from "../../src/service/mcp/index.ts";
 import { connectClient, type Either, INFO, listenerFor, SETUPS, type Setup, serve } from "../mcp/servers.ts";
 import { testNotary } from "../support/notaries.ts";
+import { tempDir } from "../support/temp-dir.ts";
 import { BUCKET_MS, FIRST_BUCKET, read, testCanary, toolJson } from "./probing.ts";
 
 /** Serves the tools, and gives the means to connect a real client under a token. */
-async function offer(setup: Setup, canary: Canary, notary = canary.notary) {
+async function offer(setup: Setup, canary: Canary | undefined, notary = canary?.notary) {
   const { url } = await serve(
     listenerFor(setup, () => {
       const server =
@@ -118,18 +121,40 @@ describe.each([1, 2] as const)("on SDK %i.x", (major) => {
     expect((await agent.issue({})).ok).toBe(true);
   });
 
-  test("a server and a canary that do not share a notary issue nothing, and say how to mend it", async () => {
+  test("with a notary on one side only, nothing is issued, and the failure says how to mend it", async () => {
     const { notary, token } = await testNotary();
     const [bare, receipted] = [(await testCanary()).canary, (await testCanary({ notary })).canary];
-    for (const connect of [
-      await offer(setup, bare, notary),
-      await offer(setup, receipted, notary),
-      await offer(setup, receipted, null as never),
-    ])
+    for (const [connect, mend] of [
+      [await offer(setup, bare, notary), "openCanary({ notary })"],
+      [await offer(setup, receipted, null as never), "notarize(server, notary)"],
+    ] as const)
       expect((await (await connect(token)).issue({})).failure).toEqual({
         code: "canary_unavailable",
-        message: expect.stringContaining("notarize(server, canary.notary)"),
+        message: expect.stringContaining(mend),
       });
+  });
+
+  test("one call gives a notarized server a canary, which opens as soon as its store can be made", async () => {
+    const { notary, token, receipts } = await testNotary();
+    const store = join(tempDir(), "store");
+    vi.stubEnv("SELLO_CANARY_STORE", store);
+    const stderr = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => {
+      vi.unstubAllEnvs();
+      stderr.mockRestore();
+    });
+    const agent = await (await offer(setup, undefined, notary))(token);
+    writeFileSync(store, "in the way");
+    const refused = await agent.issue({});
+    expect(refused).toEqual(failure("canary_unavailable"));
+    expect(refused.failure.message).not.toContain(store);
+    rmSync(store);
+
+    const [first, second] = await Promise.all([agent.issue({}), agent.issue({})]);
+    expect(new URL(second.url).port).toBe(new URL(first.url).port);
+    const claim = { session_id: first.sessionId, sentinel: await read(first.url) };
+    expect(await agent.verify(claim)).toMatchObject({ verdict: "READ_VERIFIED" });
+    expect((await receipts()).map((row) => row.actionType)).toContain("canary.fetch");
   });
 });
 
@@ -137,7 +162,7 @@ test("a token that came in _meta, which no tool is shown, still gets the fetch's
   const { notary, token, receipts } = await testNotary();
   const { canary } = await testCanary({ notary });
   const [near, far] = InMemoryTransport.createLinkedPair();
-  await addCanaryTools(notarize(new Server1(INFO), canary.notary as never), canary).connect(far);
+  await addCanaryTools(notarize(new Server1(INFO), notary), canary).connect(far);
   const client: Either = new Client(INFO);
   await client.connect(near);
   const result = await client.callTool({

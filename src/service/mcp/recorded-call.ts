@@ -29,6 +29,8 @@ export interface Ending {
 /** An action that is on disk. */
 export interface RecordedCall {
   readonly context: HandlerContext;
+  /** Who authorised it, and by what token: for this package's own tools, whose later steps have receipts too. */
+  readonly authority: { notary: Notary; token: string | undefined };
   /** Finishes it with the server's answer. If that starts a task, the outcome gets a second receipt. */
   end(ending: Ending): Promise<ReceiptId | undefined>;
   finish(result: CallResult): Promise<ReceiptId | undefined>;
@@ -71,7 +73,8 @@ export async function recordCall(notary: Notary, request: RpcRequest, origin: Or
     return finish(result);
   }
 
-  return { context: { claims: call.claims, notarized: call.notarized, fields }, end, finish };
+  const context = { claims: call.claims, notarized: call.notarized, fields };
+  return { context, authority: { notary, token: origin.token }, end, finish };
 }
 
 /** Hashed now, since a handler may change its arguments before a task's outcome is begun. */

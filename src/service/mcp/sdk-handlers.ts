@@ -4,6 +4,7 @@ import { Denied } from "../refusal.ts";
 import { kindOf } from "./action.ts";
 import type { Exchange } from "./exchange.ts";
 import { type Answer, member, RPC, type RpcError, type RpcRequest } from "./message.ts";
+import type { RecordedCall } from "./recorded-call.ts";
 import type { AskServer } from "./tasks.ts";
 
 // All that `notarize` needs of the SDK's private side. Messages alone do not show what a cancelled
@@ -48,6 +49,11 @@ function exchangeOf(context: SdkContext): Exchange | undefined {
   return signal && bySignal.get(signal);
 }
 
+/** The call that a handler serves. Undefined on a server without `notarize`. */
+export function recordedCallOf(context: object): RecordedCall | undefined {
+  return exchangeOf(context)?.call;
+}
+
 /**
  * The caller's verified claims, and the fields of the receipt, from inside a tool, resource or prompt.
  *
@@ -58,7 +64,7 @@ function exchangeOf(context: SdkContext): Exchange | undefined {
  * });
  */
 export function currentCall(context: object): HandlerContext {
-  const call = exchangeOf(context)?.call;
+  const call = recordedCallOf(context);
   if (call) return call.context;
   throw new SelloError("usage", "currentCall needs the last argument of an action's handler, after notarize");
 }
