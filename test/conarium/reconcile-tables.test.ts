@@ -105,6 +105,7 @@ describe("a name", () => {
     ["customers", "vault.customers"],
     ['"Customers"', "customers"],
     ['"public.customers"', "public.customers"],
+    ["public.customers", "shop.customers"],
     ["public.pg_secrets", "public.customers"],
   ])("%s is not covered by a receipt for %s", async (table, object) => {
     expect((await verdict(`TABLE ${table}`, [object])).unreconciled).toHaveLength(1);
@@ -115,15 +116,24 @@ describe("a name", () => {
     ["public.customers", "customers"],
     ['public."User"', "public.User"],
     ['"a.b"."c""d"', '"a.b"."c""d"'],
-    ["public.customers", "shop.customers"],
   ])("%s is covered by a receipt for %s", async (table, object) => {
     expect((await verdict(`TABLE ${table}`, [object])).code).toBe(0);
   });
 
-  test("after the connector's own is a schema, if the database has one so called", async () => {
-    expect((await verdict("TABLE public.customers", ["shop.customers"], { schemas: ["shop"] })).code).toBe(
-      40,
-    );
+  test("after a REST connector's own has no schema, unless the database has one so called", async () => {
+    const dataRefs = [{ source: "zion-rest", object: "zion.customers" }];
+    const story = { ran: ["TABLE public.customers"], receipts: [receipt([], { dataRefs })] };
+    expect((await reconciled(story)).v1.code).toBe(0);
+    expect((await reconciled({ ...story, server: { schemas: ["zion"] } })).v1.code).toBe(40);
+  });
+
+  test("in another database is no cover", async () => {
+    expect((await verdict("TABLE customers", ["shop.public.customers"], {})).code).toBe(0);
+    expect((await verdict("TABLE customers", ["staging.public.customers"], {})).code).toBe(40);
+  });
+
+  test("of a temporary function counts as a table's, though no snapshot lists it", async () => {
+    expect((await verdict("SELECT pg_temp.leak() FROM customers", ["customers"], {})).code).toBe(40);
   });
 
   test("without a schema means the one table that the role can reach", async () => {

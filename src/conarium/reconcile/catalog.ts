@@ -29,6 +29,7 @@ export function createCatalog(servers: Server[], spelt: Name[]): Catalog {
     ...servers.flatMap((server) => server.schemas),
     ...spelt.flatMap(({ schema }) => schema ?? []),
   ]);
+  const databases = new Set(servers.map(({ database }) => database));
   const names = new Set([...homes.keys(), ...spelt.map(({ name }) => name)]);
   const mergesSchemas = servers.some((server) => server.mergesSchemas);
   const lists = (index: typeof homes, { schema, name }: Name): boolean =>
@@ -41,10 +42,11 @@ export function createCatalog(servers: Server[], spelt: Name[]): Catalog {
       if (schema === undefined) return name.startsWith("pg_");
       return SYSTEM_SCHEMAS.includes(schema) || STATISTICS_VIEW.test(name);
     },
-    isRoutine: (given) =>
-      servers.length > 0
-        ? lists(routines, given)
-        : given.schema !== undefined && !SYSTEM_SCHEMAS.includes(given.schema),
+    isRoutine(given) {
+      // A session's temporary functions are in no snapshot, and can be called only with their schema.
+      if (servers.length > 0) return lists(routines, given) || given.schema?.startsWith("pg_temp") === true;
+      return given.schema !== undefined && !SYSTEM_SCHEMAS.includes(given.schema);
+    },
     meanings({ schema, name }) {
       if (schema !== undefined && !mergesSchemas) return [tableId(schema, name)];
       const possible = new Set(homes.get(name));
@@ -55,6 +57,10 @@ export function createCatalog(servers: Server[], spelt: Name[]): Catalog {
       const parts = [...object.matchAll(NAME_PART)];
       const name = identifier(parts.at(-1), names) ?? "";
       const prefix = identifier(parts.at(-2), schemas);
+      const database = identifier(parts.at(-3), databases);
+      // With three parts, this is the id of no table here.
+      if (database !== undefined && databases.size > 0 && !databases.has(database))
+        return `${database}.${tableId(prefix ?? "", name)}`;
       if (prefix !== undefined && (schemas.has(prefix) || !namesConnector(prefix, source)))
         return tableId(prefix, name);
       const [only = DEFAULT_SCHEMA, another] = homes.get(name) ?? [];
@@ -86,9 +92,12 @@ function identifier(part: RegExpExecArray | undefined, known: Set<string>): stri
   return known.has(text) ? text : text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
-/** Conarium's REST connector `zion-rest` calls its tables `zion.customers`, though there is no such schema. */
+/**
+ * Conarium's REST connector `zion-rest` calls its tables `zion.customers`, though there is no such schema.
+ * No other name counts: sources are often named after a real schema, which another tool's snapshot does not list.
+ */
 function namesConnector(prefix: string, source: string | undefined): boolean {
-  return `${source?.toLowerCase() ?? ""}-`.startsWith(`${prefix}-`);
+  return source?.toLowerCase() === `${prefix}-rest`;
 }
 
 function schemasByName(pairs: [string, string][]): Map<string, Set<string>> {
