@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
@@ -35,6 +36,15 @@ export async function demoModule(): Promise<string> {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
   });
-  const notices = await licences(Object.keys(metafile.inputs));
+  const inputs = Object.keys(metafile.inputs);
+  const notices = await licences([...inputs, ...inputs.flatMap(packagesInside)]);
   return `${outputFiles[0]?.text}\n${notices.replace(/^/gm, "// ")}\n`;
+}
+
+/** The MCP SDK has packages bundled into it, such as ajv, without their licences. Its comments name them. */
+function packagesInside(input: string): string[] {
+  return (
+    readFileSync(join(ROOT, input), "utf8").match(/(?<=^\/\/#region .*\.pnpm\/[^/]+\/)node_modules\/.*/gm) ??
+    []
+  );
 }
