@@ -97,7 +97,7 @@ export const COMMANDS: Record<string, Entry> = {
       },
       declare: {
         summary: "make a coverage declaration",
-        load: () => import("./commands/conarium-coverage-declare.ts"),
+        load: () => import("./commands/conarium-declare.ts"),
       },
       snapshot: {
         summary: "read a role's query counters from PostgreSQL",
@@ -121,7 +121,7 @@ export const COMMANDS: Record<string, Entry> = {
       },
       "check-stamp": {
         summary: "check the stamp of a document or checkpoint",
-        load: () => import("./commands/conarium-stamp-check.ts"),
+        load: () => import("./commands/conarium-check-stamp.ts"),
       },
     },
   },

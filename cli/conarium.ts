@@ -1,24 +1,8 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { EXIT_CODES, type Failure, failureOf } from "../src/conarium/failure.ts";
 import { printable, printableJson } from "../src/display.ts";
 import { messageOf } from "../src/error.ts";
 import { withoutSecrets } from "../src/io/secrets.ts";
-import { integerFrom, repeatable } from "./options.ts";
-
-export function pubkeyOption(): Option {
-  return repeatable(
-    new Option(
-      "--pubkey <path>",
-      "a key that may have signed: PEM with PATH.keyid beside it, or a .pub.json",
-    ),
-  );
-}
-
-export function seqFromOption(): Option {
-  return new Option("--expect-seq-from <n>", "the seq that the first receipt must have").argParser(
-    integerFrom(0, Number.MAX_SAFE_INTEGER),
-  );
-}
 
 /**
  * Gives a `sello conarium` command its action, with `--json` and Conarium's exit codes. The action

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { type CoverageOptions, verifyCoverage } from "../../src/conarium/coverage.ts";
-import { conariumAction, fail, finish, note, pubkeyOption, seqFromOption } from "../conarium.ts";
+import { conariumAction, fail, finish, note } from "../conarium.ts";
+import { pubkeyOption, seqFromOption } from "../conarium-options.ts";
 import { keepHeapSmall } from "../memory.ts";
 import { examples } from "../options.ts";
 

@@ -7,8 +7,8 @@ import { defaultPath } from "../../src/io/directory.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
 import type { Policy, TrustedLog } from "../../src/tlog/policy.ts";
 import { conariumAction, finish, note } from "../conarium.ts";
+import { calendarOption, sidecarOption } from "../conarium-options.ts";
 import { dirOption, examples, pathOption } from "../options.ts";
-import { calendarOption, sidecarOption } from "./conarium-stamp-options.ts";
 
 interface Options {
   head?: boolean;

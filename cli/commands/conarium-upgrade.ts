@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { type RowUpgrade, upgradeSidecar } from "../../src/conarium/anchor/upgrade.ts";
 import { conariumAction, finish, note } from "../conarium.ts";
+import { blockSourceOption, calendarOption } from "../conarium-options.ts";
 import { examples } from "../options.ts";
-import { blockSourceOption, calendarOption } from "./conarium-stamp-options.ts";
 
 interface Options {
   calendar?: string[];

@@ -1,9 +1,10 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { type VerifyOptions, verifyChain } from "../../src/conarium/verify.ts";
 import { counted } from "../../src/display.ts";
-import { conariumAction, fail, finish, note, pubkeyOption, seqFromOption } from "../conarium.ts";
+import { conariumAction, fail, finish, note } from "../conarium.ts";
+import { blockSourceOption, pubkeyOption, seqFromOption } from "../conarium-options.ts";
 import { keepHeapSmall } from "../memory.ts";
-import { examples, integerFrom, repeatable } from "../options.ts";
+import { examples, integerFrom } from "../options.ts";
 
 export function define(command: Command): void {
   command
@@ -16,8 +17,7 @@ export function define(command: Command): void {
     .option("--anchor-check", "check the OpenTimestamps proof of each anchored receipt")
     .option("--require-head-anchor", "do that, and fail unless the last receipt is anchored")
     .option("--anchors <path>", "do that, with this sidecar (default: FILE.anchors.jsonl)")
-    // The stamping commands' own option loads the anchor code, which most runs of this one never need.
-    .addOption(repeatable(new Option("--block-source <url>", 'as for "sello conarium upgrade"')))
+    .addOption(blockSourceOption())
     .addHelpText(
       "after",
       examples(

@@ -1,5 +1,4 @@
 import { appendFileSync, closeSync, fdatasync, fstatSync, ftruncateSync, openSync } from "node:fs";
-import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
 import type { SigningKey } from "../crypto/signing-key.ts";
@@ -8,7 +7,7 @@ import { syncFolder } from "../io/files.ts";
 import { MAX_CONARIUM_RECEIPT_BYTES } from "../limits.ts";
 import { type Access, receiptBody } from "./access.ts";
 import { damaged, mendChainEnd } from "./chain-end.ts";
-import { openChainLock } from "./chain-lock.ts";
+import { openFileLock } from "./file-lock.ts";
 import { isObject, type JsonObject } from "./json.ts";
 import { signingKeyOf } from "./keys.ts";
 import { GENESIS_HASH, type Receipt, receiptHash } from "./receipt.ts";
@@ -49,8 +48,8 @@ interface Waiting {
  */
 export async function openChain(options: ChainOptions): Promise<ChainWriter> {
   const key = await signingKeyOf(options.key);
-  const lock = await openChainLock(options.path);
-  const path = await realpath(options.path);
+  const lock = await openFileLock(options.path);
+  const { path } = lock;
   const waiting: Waiting[] = [];
   let head = { seq: 0, hash: GENESIS_HASH };
   let draining: Promise<void> | undefined;

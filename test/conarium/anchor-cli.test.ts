@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, watch, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stampDocument } from "../../src/conarium/anchor/stamp.ts";
@@ -49,20 +49,34 @@ test("stamp exits 50 without its calendars, and 2 without its file", async () =>
   }
 });
 
-test("a process killed while it writes a sidecar loses no row, and tears none", async () => {
-  const { dir, file, sidecar, a, options } = await stampingWorld();
+test("a process killed while it writes a sidecar loses no row, and leaves nothing for a person to remove", async () => {
+  const { file, sidecar, a, options } = await stampingWorld();
   // Long rows, so that the kill is likely to come in the middle of the write.
   const earlier = rowFor(sha256("x"), Buffer.alloc(100_000)).repeat(50);
   writeFileSync(sidecar, earlier);
   const stamper = startProgram(join(import.meta.dirname, "anchor-stamper.ts"), [file, a.url]);
   await stamper.printed(/^3$/m);
-  const watcher = watch(dir, (_, name) => name?.endsWith(".lock") || void stamper.kill());
+  const watcher = watch(`${sidecar}.writers`, (_, name) => name === "draft" && void stamper.kill());
   onTestFinished(() => watcher.close());
   const saved = (await stamper.exited).stdout.trim().split("\n").map(Number);
 
   expect(readFileSync(sidecar, "utf8").startsWith(earlier)).toBe(true);
   const seqs = rowsOf(sidecar).map(({ seq }) => seq);
   expect(seqs).toEqual(expect.arrayContaining(saved));
-  rmSync(`${sidecar}.lock`, { force: true });
   expect(await stampDocument(file, options)).toMatchObject({ seq: seqs.at(-1) + 1, warnings: [] });
+  expect(readdirSync(`${sidecar}.writers`)).not.toContain("draft");
+});
+
+test("a stamp waits for the holder of the sidecar's lock, and goes on once that one is killed", async () => {
+  const { file, sidecar, options, b } = await stampingWorld();
+  const holder = startProgram(join(import.meta.dirname, "dying-holder.ts"), [sidecar, ""]);
+  await holder.printed(/holding/);
+  const stamper = startProgram(join(import.meta.dirname, "anchor-stamper.ts"), [file, b.url]);
+  await expect.poll(() => b.submitted.length, { timeout: 60_000 }).toBe(1);
+  await new Promise((done) => setTimeout(done, 200));
+  expect(readFileSync(sidecar, "utf8")).toBe("");
+  await holder.kill();
+  await stamper.printed(/^1$/m);
+  await stamper.kill();
+  expect(await stampDocument(file, options)).toMatchObject({ warnings: [] });
 });

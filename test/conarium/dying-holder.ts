@@ -1,9 +1,9 @@
 import { appendFileSync, writeSync } from "node:fs";
-import { openChainLock } from "../../src/conarium/chain-lock.ts";
+import { openFileLock } from "../../src/conarium/file-lock.ts";
 
-// Takes a chain's lock, writes half a line, and stays there until it is killed.
+// Takes a file's lock, writes half a line, and stays there until it is killed.
 const [path = "", half = ""] = process.argv.slice(2);
-await (await openChainLock(path)).hold(() => {
+await (await openFileLock(path)).hold(() => {
   appendFileSync(path, half);
   writeSync(1, "holding\n");
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);

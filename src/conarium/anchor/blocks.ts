@@ -2,9 +2,8 @@ import { z } from "zod";
 import { expected, SelloError } from "../../error.ts";
 import { request } from "../../io/request.ts";
 import { requireSafeEndpoint } from "../../tlog/endpoint.ts";
+import { PUBLIC_BLOCK_SOURCE, TIMEOUT_MS } from "./defaults.ts";
 
-export const PUBLIC_BLOCK_SOURCE = "https://blockstream.info/api";
-const TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 16 * 1024;
 
 export interface BlockHeader {

@@ -4,27 +4,12 @@ import { expected, SelloError } from "../../error.ts";
 import { type BoundedRequest, request } from "../../io/request.ts";
 import { ConariumError } from "../failure.ts";
 import { baseUrl } from "./blocks.ts";
+import { TIMEOUT_MS } from "./defaults.ts";
 import { APPEND, applyOperation, type Operation, SHA256 } from "./operations.ts";
 import { attestationsOf, graft, type Proof, type ProofNode } from "./proof.ts";
 import { decodeNode, decodeProof, encodeProof } from "./proof-bytes.ts";
 
-/** Where a digest is submitted. */
-export const PUBLIC_CALENDARS = [
-  "https://a.pool.opentimestamps.org",
-  "https://b.pool.opentimestamps.org",
-  "https://a.pool.eternitywall.com",
-  "https://ots.btc.catallaxy.com",
-];
-/** The names that those give in their pending attestations, and so the default allow-list of an upgrade. */
-export const PUBLIC_UPGRADE_CALENDARS = [
-  "https://alice.btc.calendar.opentimestamps.org",
-  "https://bob.btc.calendar.opentimestamps.org",
-  "https://finney.calendar.eternitywall.com",
-  "https://btc.calendar.catallaxy.com",
-];
-
 const QUORUM = 2;
-const TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 10_000;
 // Several times what a real reply has, and too little for one calendar to use up a proof's limits.
 const MAX_REPLY_BRANCHES = 400;

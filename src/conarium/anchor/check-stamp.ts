@@ -1,12 +1,12 @@
-import { equalBytes, toHex } from "../../crypto/bytes.ts";
+import { toHex } from "../../crypto/bytes.ts";
 import { readBytes } from "../../io/files.ts";
 import { ConariumError } from "../failure.ts";
 import { esploraBlocks } from "./blocks.ts";
+import { hashFile } from "./file-hash.ts";
 import { gravest, invalidAnchor, judgeProof, located, openProof, openRow, type Standing } from "./judge.ts";
-import { HASHES, SHA1, SHA256 } from "./operations.ts";
+import { SHA1 } from "./operations.ts";
 import { MAX_PROOF_BYTES } from "./proof-bytes.ts";
 import { damageOf, noRowFor, readSidecar, sidecarOf } from "./sidecar.ts";
-import { digestFile } from "./stamp.ts";
 
 export interface CheckStampOptions {
   /** Default: `<file>.anchors.jsonl`. */
@@ -66,7 +66,7 @@ export async function checkStamp(file: string, options: CheckStampOptions = {}):
 
 async function judgeSidecar(file: string, options: CheckStampOptions): Promise<Findings> {
   const blocks = esploraBlocks(options.blockSource);
-  const hash = `sha256:${toHex(await digestFile(file, SHA256))}`;
+  const hash = await hashFile(file);
   const sidecar = await readSidecar(options.sidecar ?? sidecarOf(file));
   const outcomes: Findings["outcomes"] = [];
   for (const { row, line } of sidecar.rows.filter(({ row }) => row.hash === hash)) {
@@ -91,10 +91,9 @@ async function judgeDetached(file: string, path: string, options: CheckStampOpti
   const bytes = await readBytes(path, { what: "proof", maxBytes: MAX_PROOF_BYTES });
   try {
     const { hashTag, root } = openProof(bytes);
-    const digest = await digestFile(file, hashTag);
-    const hash = `${HASHES.get(hashTag)?.name}:${toHex(digest)}`;
-    if (!equalBytes(digest, root.message))
-      throw invalidAnchor(`it is of the digest ${toHex(root.message)}, and ${file} has ${hash}`);
+    const [hash, digest] = [await hashFile(file, hashTag), toHex(root.message)];
+    if (!hash.endsWith(`:${digest}`))
+      throw invalidAnchor(`it is of the digest ${digest}, and ${file} has ${hash}`);
     const warnings = hashTag === SHA1 ? ["the digest is SHA-1, and two files can be made to share one"] : [];
     return { hash, outcomes: [await judgeProof(root, blocks)], warnings };
   } catch (thrown) {

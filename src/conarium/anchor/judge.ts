@@ -11,8 +11,7 @@ import type { AnchorRow } from "./sidecar.ts";
 const MAX_BITCOIN_ATTESTATIONS = 16;
 
 /** How far a sound proof has come. A pending attestation is unsigned, so it shows no time at all. */
-export type Standing =
-  { state: "pending"; calendars: string[] } | { state: "bitcoin"; bitcoinBlock: number; blockTime: string };
+export type Standing = { state: "pending" } | { state: "bitcoin"; bitcoinBlock: number; blockTime: string };
 
 export function invalidAnchor(message: string): ConariumError {
   return new ConariumError("anchor-invalid", message);
@@ -71,8 +70,7 @@ export async function judgeProof(root: ProofNode, blocks: BlockSource): Promise<
   const failures = outcomes.filter((outcome) => outcome instanceof ConariumError);
   if (failures.length > 0) throw gravest(failures);
   if (outcomes.length > 0) return outcomes[0] as Standing;
-  const calendars = [...new Set(attestationsOf(root, "pending").map(({ url }) => url))];
-  if (calendars.length > 0) return { state: "pending", calendars };
+  if (attestationsOf(root, "pending").length > 0) return { state: "pending" };
   throw new ConariumError(
     "anchor-unchecked",
     "the proof has attestations only of kinds that are not known here",

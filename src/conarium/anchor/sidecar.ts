@@ -1,9 +1,9 @@
-import { realpath, stat } from "node:fs/promises";
+import { readFileSync, writeFileSync } from "node:fs";
 import { z } from "zod";
 import { expected } from "../../error.ts";
-import { hasErrorCode, readText, replaceFile } from "../../io/files.ts";
-import { withLock } from "../../io/lock.ts";
+import { readText } from "../../io/files.ts";
 import { ConariumError } from "../failure.ts";
+import { openFileLock } from "../file-lock.ts";
 import { parseJson } from "../json.ts";
 import { HASH_TEXT } from "../receipt.ts";
 
@@ -46,7 +46,12 @@ export function sidecarOf(file: string): string {
 export async function readSidecar(path: string): Promise<Sidecar> {
   const text = await readText(path, { what: "sidecar", maxBytes: MAX_SIDECAR_BYTES }).catch((thrown) => {
     if (expected(thrown).code !== "file-missing") throw thrown;
+    return undefined;
   });
+  return parseSidecar(path, text);
+}
+
+function parseSidecar(path: string, text: string | undefined): Sidecar {
   const lines = text ? text.replace(/\n$/, "").split("\n", MAX_SIDECAR_LINES + 1) : [];
   if (lines.length > MAX_SIDECAR_LINES) throw full(path);
   const sidecar: Sidecar = { path, exists: text !== undefined, lines, rows: [], damaged: [] };
@@ -60,24 +65,22 @@ export async function readSidecar(path: string): Promise<Sidecar> {
 }
 
 /**
- * Lets `edit` change the lines of a sidecar as it now stands, while no other `sello` does. The file
- * is replaced whole, so a crash leaves the old rows or the new, and at worst a lock to remove.
+ * Lets `edit` change the lines of a sidecar that `readSidecar` has accepted, as they now stand, while
+ * no other `sello` does. The file is replaced whole, so a crash leaves the old rows or the new.
  */
 export async function editSidecar<T>(path: string, edit: (sidecar: Sidecar) => T): Promise<T> {
-  // Replacing a link would leave its target, which others read, without the new rows.
-  const real = await realpath(path).catch((thrown) => {
-    if (!hasErrorCode(thrown, "ENOENT")) throw thrown;
-    return path;
-  });
-  return withLock(real, async () => {
-    const sidecar = await readSidecar(real);
-    const result = edit(sidecar);
-    const text = `${sidecar.lines.join("\n")}\n`;
-    if (sidecar.lines.length > MAX_SIDECAR_LINES || Buffer.byteLength(text) > MAX_SIDECAR_BYTES)
-      throw full(path);
-    await replaceFile(real, text, sidecar.exists ? (await stat(real)).mode & 0o777 : undefined);
-    return result;
-  });
+  const lock = await openFileLock(path, 0o644);
+  return lock
+    .hold(() => {
+      const sidecar = parseSidecar(path, new TextDecoder().decode(readFileSync(lock.path)));
+      const result = edit(sidecar);
+      const text = `${sidecar.lines.join("\n")}\n`;
+      if (sidecar.lines.length > MAX_SIDECAR_LINES || Buffer.byteLength(text) > MAX_SIDECAR_BYTES)
+        throw full(path);
+      lock.replace((draft) => writeFileSync(draft, text, { flush: true }));
+      return result;
+    })
+    .finally(lock.close);
 }
 
 /** A sentence on a sidecar's damaged lines, or none. */

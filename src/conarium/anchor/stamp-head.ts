@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
-import { openChainLock } from "../chain-lock.ts";
 import { ConariumError } from "../failure.ts";
+import { openFileLock } from "../file-lock.ts";
 import { isObject } from "../json.ts";
 import { chainFiles, readBatches } from "../receipt-files.ts";
 import { parseReceipt } from "../schema.ts";
@@ -24,13 +24,13 @@ export async function stampHead(target: string, options: StampOptions = {}): Pro
       `${where} has an anchor of another kind, which a stamp would replace`,
     );
 
-  const lock = await openChainLock(file);
+  const lock = await openFileLock(file);
   try {
     const stamp = await stampHash({ hash, seq }, options.sidecar ?? sidecarOf(file), options);
     // The proof is on disk before anything claims it. Dying here leaves a spare row, and a valid chain.
     const anchor = { log: ANCHOR_LOG, ref: hash, state: stamp.state };
     const marked = JSON.stringify({ ...receipt, anchor });
-    await lock.hold(() => replaceReceipt(file, { text: piece.text, replacement: marked, sizeBefore }));
+    await replaceReceipt(lock, { text: piece.text, replacement: marked, sizeBefore });
     return stamp;
   } finally {
     await lock.close();

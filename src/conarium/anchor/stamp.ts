@@ -1,10 +1,10 @@
-import { createReadStream } from "node:fs";
-import { toHex, toText } from "../../crypto/bytes.ts";
-import { expected, messageOf } from "../../error.ts";
+import { toText } from "../../crypto/bytes.ts";
+import { expected } from "../../error.ts";
 import { ConariumError } from "../failure.ts";
-import { calendarList, PUBLIC_CALENDARS, submitDigest } from "./calendar.ts";
+import { calendarList, submitDigest } from "./calendar.ts";
+import { PUBLIC_CALENDARS } from "./defaults.ts";
+import { hashFile } from "./file-hash.ts";
 import { openRow } from "./judge.ts";
-import { HASHES, type ProofHash, SHA256 } from "./operations.ts";
 import { attestationsOf } from "./proof.ts";
 import { encodeProof } from "./proof-bytes.ts";
 import {
@@ -40,11 +40,11 @@ export interface Stamp {
 }
 
 /** A document's rows are numbered from 1. The row of a chain's head has that receipt's seq. */
-export type Subject = { hash: string } & ({ document: string } | { seq: number });
+type Subject = { hash: string } & ({ document: string } | { seq: number });
 
 /** Stamps a file's exact bytes, of any length. Only a salted hash of its digest leaves the machine. */
 export async function stampDocument(file: string, options: StampOptions = {}): Promise<Stamp> {
-  const hash = `sha256:${toHex(await digestFile(file, SHA256))}`;
+  const hash = await hashFile(file);
   return stampHash({ hash, document: file }, options.sidecar ?? sidecarOf(file), options);
 }
 
@@ -86,16 +86,6 @@ export async function stampHash(subject: Subject, path: string, options: StampOp
   });
   const named = new Set(attestationsOf(proof.root, "pending").map(({ url }) => url));
   return { ...result(row), calendars: [...named], warnings: [...warnings, ...damageOf(before)] };
-}
-
-export async function digestFile(file: string, hashTag: number): Promise<Uint8Array> {
-  const hash = (HASHES.get(hashTag) as ProofHash).create();
-  try {
-    for await (const chunk of createReadStream(file)) hash.update(chunk);
-  } catch (thrown) {
-    throw new ConariumError("cannot-begin", `cannot read ${file}: ${messageOf(thrown)}`);
-  }
-  return hash.digest();
 }
 
 /** A mistyped `--sidecar` must not add a row to a document or a chain. A first row that was torn may stay. */

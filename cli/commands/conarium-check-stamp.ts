@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import { type CheckStampOptions, checkStamp } from "../../src/conarium/anchor/check-stamp.ts";
 import { conariumAction, finish, note } from "../conarium.ts";
+import { blockSourceOption, sidecarOption } from "../conarium-options.ts";
 import { examples } from "../options.ts";
-import { blockSourceOption, sidecarOption } from "./conarium-stamp-options.ts";
 
 export function define(command: Command): void {
   command

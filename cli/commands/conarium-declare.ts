@@ -3,7 +3,8 @@ import { type DeclareOptions, declareCoverage } from "../../src/conarium/coverag
 import { counted } from "../../src/display.ts";
 import { defaultPath } from "../../src/io/directory.ts";
 import { createFile } from "../../src/io/files.ts";
-import { conariumAction, finish, pubkeyOption, seqFromOption } from "../conarium.ts";
+import { conariumAction, finish } from "../conarium.ts";
+import { pubkeyOption, seqFromOption } from "../conarium-options.ts";
 import { keepHeapSmall } from "../memory.ts";
 import { dirOption, examples, pathOption, repeatable } from "../options.ts";
 

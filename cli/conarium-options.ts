@@ -1,6 +1,21 @@
 import { Option } from "commander";
-import { PUBLIC_BLOCK_SOURCE } from "../../src/conarium/anchor/blocks.ts";
-import { repeatable } from "../options.ts";
+import { PUBLIC_BLOCK_SOURCE } from "../src/conarium/anchor/defaults.ts";
+import { integerFrom, repeatable } from "./options.ts";
+
+export function pubkeyOption(): Option {
+  return repeatable(
+    new Option(
+      "--pubkey <path>",
+      "a key that may have signed: PEM with PATH.keyid beside it, or a .pub.json",
+    ),
+  );
+}
+
+export function seqFromOption(): Option {
+  return new Option("--expect-seq-from <n>", "the seq that the first receipt must have").argParser(
+    integerFrom(0, Number.MAX_SAFE_INTEGER),
+  );
+}
 
 /** `--block-source`. Its value, `options.blockSource`, is a list of URLs or undefined, as the library takes it. */
 export function blockSourceOption(): Option {
