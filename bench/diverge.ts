@@ -23,7 +23,7 @@ interface Shape {
   stepMs: number;
   lastsMs: number;
   hasContext?: boolean;
-  payloads: "true" | "edited" | "none";
+  payloads: "true" | "text" | "edited" | "none";
 }
 
 const APART = { stepMs: 20, lastsMs: 10 };
@@ -31,6 +31,7 @@ const AT_ONCE = { stepMs: 1, lastsMs: SPANS };
 const SHAPES: Shape[] = [
   { name: "by trace context", tools: 20, inputs: SPANS, ...APART, hasContext: true, payloads: "true" },
   { name: "by input hash, one tool", tools: 1, inputs: SPANS, ...APART, payloads: "true" },
+  { name: "by input hash, results as text", tools: 1, inputs: SPANS, ...APART, payloads: "text" },
   { name: "one tool and one input, all overlapping", tools: 1, inputs: 1, ...AT_ONCE, payloads: "true" },
   {
     name: "by name and time, one tool, all overlapping",
@@ -53,14 +54,15 @@ function writeRun(path: string, { tools, inputs, stepMs, lastsMs, hasContext, pa
       (1 + i).toString(16).padStart(16, "0"),
     ];
     const args = { order, euros: 40, reason: "arrived broken" };
-    const result = { content: [{ type: "text", text: `refunded order ${order}` }] };
+    const text = `refunded order ${order}`;
+    const result = { content: [{ type: "text", text }] };
     const attributes = {
       ...(hasContext && { "mcp.method.name": "tools/call" }),
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": name,
       ...(payloads !== "none" && {
         "gen_ai.tool.call.arguments": JSON.stringify(payloads === "edited" ? { ...args, euros: 4 } : args),
-        "gen_ai.tool.call.result": JSON.stringify(result),
+        "gen_ai.tool.call.result": payloads === "text" ? text : JSON.stringify(result),
       }),
     };
     spans.push({

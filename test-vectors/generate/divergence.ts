@@ -219,6 +219,24 @@ export const divergence: Suite = {
       [altered(10, 10, "input-hash", "status")],
     ),
     told(
+      "a denial whose result says so, in a span with a good status",
+      lookup([event(10, { status: "denied" })]),
+      [otlp(tool(10, output('{"content":[],"isError":true}')))],
+      [FIRST],
+    ),
+    told(
+      "an edited text, where another text of the tool was its whole result",
+      lookup([event(10), event(20)]),
+      [otlp(tool(10, output("done")), tool(20, output("undone")))],
+      [altered(20, 20, "input-hash", "output"), FIRST],
+    ),
+    told(
+      "the same with no other",
+      ONE,
+      [otlp(tool(10, output("undone")))],
+      [unsure(FIRST, "partial-payload")],
+    ),
+    told(
       "a request under another name",
       lookup([event(10, { span: 10 })]),
       [otlp(tool(10, { ...MCP, "gen_ai.tool.name": "search" }))],

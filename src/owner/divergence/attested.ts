@@ -28,17 +28,13 @@ export function attestedCalls(events: readonly AgentEvent[]): Attested[] {
   const tasks = new Map<string, NonNullable<Attested["task"]>>();
   for (const event of events) {
     const { service, actionType, tokenReference } = event;
-    const field = ({ fields }: EventReceipt, name: string): string | undefined => {
-      const value = member(fields[service], name);
-      return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
-    };
     const numberOf = (receipt: EventReceipt): string =>
-      `${field(receipt, FIELD.stream)} ${field(receipt, FIELD.seq)}`;
+      `${field(receipt, service, FIELD.stream)} ${field(receipt, service, FIELD.seq)}`;
     // The rest are copies in other logs, or replays.
     const distinct =
       event.count === 1 ? event.receipts : groupBy(event.receipts, numberOf).map(([first]) => first);
     for (const receipt of distinct.slice(0, event.count)) {
-      const taskId = field(receipt, TASK_FIELD);
+      const taskId = field(receipt, service, TASK_FIELD);
       let task: Attested["task"];
       if (taskId !== undefined) {
         const key = `${tokenReference} ${event.inputHash} ${service} ${taskId}`;
@@ -54,14 +50,19 @@ export function attestedCalls(events: readonly AgentEvent[]): Attested[] {
         receipt,
         name: nameOf(actionType),
         time: Date.parse(event.timestamp),
-        stream: field(receipt, FIELD.stream),
-        context: contextOf(field(receipt, FIELD.traceparent)),
-        isRound: field(receipt, RESULT_TYPE_FIELD) === "input_required",
+        stream: field(receipt, service, FIELD.stream),
+        context: contextOf(field(receipt, service, FIELD.traceparent)),
+        isRound: field(receipt, service, RESULT_TYPE_FIELD) === "input_required",
         task,
       });
     }
   }
   return calls;
+}
+
+function field({ fields }: EventReceipt, service: string, name: string): string | undefined {
+  const value = member(fields[service], name);
+  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
 }
 
 function contextOf(traceparent = ""): Attested["context"] {

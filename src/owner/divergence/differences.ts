@@ -23,7 +23,7 @@ export function compare(call: Call, { event, isRound, task }: Attested): Compari
 export function isComparable({ whole }: Payload, { actionType }: AgentEvent): boolean {
   if (actionType.startsWith("mcp.")) return whole === "mcp";
   // These hash a whole request or response, of which a tool's span has only a part.
-  return whole !== undefined && !/^(http|a2a)\./.test(actionType);
+  return (whole === "mcp" || whole === "json") && !/^(http|a2a)\./.test(actionType);
 }
 
 function comparePayloads(payloads: Payload[], hash: string, event: AgentEvent): Comparison[Part] {
@@ -35,8 +35,10 @@ function comparePayloads(payloads: Payload[], hash: string, event: AgentEvent): 
 
 function compareEnding(call: Call, event: AgentEvent): Comparison {
   const { statuses } = call;
-  // A denial has no output hash, so an invented result is caught only by what it says.
-  const claimsSuccess = statuses.includes("success") || call.outputs.some(({ showsSuccess }) => showsSuccess);
+  const shown = (end: Payload["shows"]): boolean => call.outputs.some(({ shows }) => shows === end);
+  // A denial has no output hash, so a result is judged by what it says. A function that returns an
+  // error has not thrown, and tracers leave its span's status good.
+  const claimsSuccess = shown("success") || (statuses.includes("success") && !shown("error"));
   if (event.outcome === "interrupted") return claimsSuccess ? { status: "outcome-unknown" } : {};
   // What the caller made of a call that it had given up says nothing of the service's end of it.
   if (event.outcome === "undelivered" && !claimsSuccess) return {};

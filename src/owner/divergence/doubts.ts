@@ -6,8 +6,8 @@ import { type Attested, hostOf } from "./attested.ts";
 import { isWithin, joined } from "./by-time.ts";
 import { type Call, callSpanAbove } from "./calls.ts";
 import type { Pair, Pairing } from "./pair.ts";
+import { TOOL_CALL } from "./payload.ts";
 import type { Reason } from "./report.ts";
-import { TOOL_CALL } from "./span.ts";
 import type { Traces } from "./traces.ts";
 
 // Each innocent reason why one side could lack what the other has. Only what has none is an accusation.
@@ -19,7 +19,7 @@ export interface DivergeOptions {
   /** With either, the traces are taken as the whole account of that period, in Unix milliseconds. */
   from?: number;
   to?: number;
-  /** How long a receipt may take to reach a log. By default, 10 minutes. */
+  /** How long a receipt may take to reach a log. By default 10 minutes, or until its service has a later one there. */
   graceMs?: number;
 }
 
@@ -28,12 +28,10 @@ export interface Case {
   traces: Traces;
   all: Attested[];
   pairing: Pairing;
-  /** How far each service's clock is ahead of the agent's. */
-  offsets: Map<string, number>;
 }
 
-/** The median of how far a service's receipts fall outside their spans. */
-export function clockOffsets(pairs: Pair[]): Case["offsets"] {
+/** How far each service's clock is ahead of the agent's: the median of how far its receipts fall outside their spans. */
+function clockOffsets(pairs: Pair[]): Map<string, number> {
   return new Map(
     groupBy(pairs, ({ attested }) => attested.event.service).map((group) => {
       const offsets = Float64Array.from(group, ({ call, attested: { time } }) =>
@@ -46,8 +44,9 @@ export function clockOffsets(pairs: Pair[]): Case["offsets"] {
 
 /** Why a call's receipt could be missing from the lookup. */
 export function spanDoubts(
-  { report, all, pairing, offsets }: Case,
-  { tools = [], graceMs = LATE_MS }: DivergeOptions,
+  { report, all, pairing }: Case,
+  aliases: Map<string, string>,
+  { tools = [], graceMs }: DivergeOptions,
 ): (call: Call) => Reason | undefined {
   const { logs, findings, rejectedCount } = report;
   const isComplete =
@@ -58,47 +57,62 @@ export function spanDoubts(
   const asOf = Math.min(...logs.map((log) => Date.parse(log.asOf ?? "")));
   const offering = new Map<string, Set<string>>();
   const reached = new Map<string, Set<string>>();
-  const streams = new Map<string, Map<string | undefined, number>>();
-  for (const { name, event, stream, time } of all) {
-    offering.set(name, (offering.get(name) ?? new Set<string>()).add(event.service));
-    const latest = streams.get(event.service) ?? new Map<string | undefined, number>();
-    streams.set(
-      event.service,
-      latest.set(stream, stream === undefined ? 0 : Math.max(time, latest.get(stream) ?? 0)),
+  const serviceOf = new Map<string | undefined, string>();
+  const latest = new Map<string, { stream?: string; time: number }>();
+  for (const {
+    name,
+    event: { service },
+    stream,
+    time,
+  } of all) {
+    offering.set(name, (offering.get(name) ?? new Set<string>()).add(service));
+    if (stream !== undefined) serviceOf.set(stream, service);
+    // A service numbers its calls as they end, so with no gap a stream is whole up to its latest receipt.
+    // One with several streams has replicas or restarts, and may have another that no log has heard of yet.
+    const last = latest.get(service) ?? { stream, time };
+    latest.set(
+      service,
+      stream !== undefined && stream === last.stream
+        ? { stream, time: Math.max(time, last.time) }
+        : { time: 0 },
     );
   }
   for (const { call, attested } of pairing.pairs)
     if (call.peer)
       reached.set(call.peer, (reached.get(call.peer) ?? new Set<string>()).add(attested.event.service));
-  // A service numbers its calls as they end. With no gap, each stream is whole up to its latest receipt.
-  const wholeUntil = new Map<string, number>();
-  for (const [service, latest] of streams) {
-    const earliest = [...latest.values()].reduce((a, b) => Math.min(a, b));
-    wholeUntil.set(service, earliest - Math.max(0, offsets.get(service) ?? 0));
-  }
+  const offsets = clockOffsets(pairing.pairs);
+  const wholeUntil = (service: string): number =>
+    (latest.get(service)?.time ?? 0) - Math.max(0, offsets.get(service) ?? 0);
 
-  return ({ name, peer, status, end, isDownstream }) => {
-    const services = [...(offering.get(name) ?? [])].filter(
-      (service) => !peer || hostOf(service) === hostOf(peer) || reached.get(peer)?.has(service),
-    );
+  return ({ name, peer, status, end, isDownstream, outputs }) => {
+    const stream = outputs.find((output) => output.stream)?.stream;
+    const named = serviceOf.get(stream);
+    const services = named
+      ? [named]
+      : [...(offering.get(aliases.get(name) ?? name) ?? [])].filter(
+          (service) => !peer || hostOf(service) === hostOf(peer) || reached.get(peer)?.has(service),
+        );
     if (services.length === 0 && !tools.includes(name)) return "no-receipts";
     if (isDownstream) return "downstream";
     if (status !== "success" && status !== "tool-error") return "not-delivered";
     if (!isComplete) return "lookup-incomplete";
-    const isOvertaken =
-      services.length > 0 && services.every((service) => (wholeUntil.get(service) ?? 0) > end);
+    if (end + (graceMs ?? LATE_MS) <= asOf) return undefined;
+    const isNewStream = stream !== undefined && !named;
+    if (graceMs !== undefined || isNewStream || services.length === 0) return "too-recent";
     // Witnesses date a checkpoint in whole seconds.
-    return end + graceMs <= asOf || (isOvertaken && wholeSeconds(end) <= asOf) ? undefined : "too-recent";
+    const isOvertaken = wholeSeconds(end) <= asOf && services.every((service) => wholeUntil(service) > end);
+    return isOvertaken ? undefined : "too-recent";
   };
 }
 
 /** Why the traces need not tell of a receipt at all. */
 export function coverageDoubts(
-  { report, traces, pairing, offsets }: Case,
+  { report, traces, pairing }: Case,
   { from, to }: DivergeOptions,
 ): (attested: Attested) => Reason | undefined {
   if (from !== undefined || to !== undefined)
     return ({ time }) => (time >= (from ?? 0) && time < (to ?? Infinity) ? undefined : "outside-period");
+  const offsets = clockOffsets(pairing.pairs);
   const period = joined([...traces.files, ...traces.traces.values()]);
   const exported = joined(traces.files.filter(({ several }) => several));
   const agentOf = ({ agent, tokenReference }: AgentEvent): string => agent ?? tokenReference;
@@ -121,12 +135,10 @@ export function coverageDoubts(
 /** Why a span that the traces do hold could account for a receipt that it was not paired with. */
 export function receiptDoubts({
   traces: { nodes },
-  all,
   pairing,
 }: Case): (attested: Attested) => Reason | undefined {
-  const names = new Set(all.map(({ name }) => name));
   const isOwnTool = (call: Call | undefined): boolean =>
-    call !== undefined && !call.isMcp && !names.has(call.name);
+    call !== undefined && !call.isMcp && !pairing.names.has(call.name);
   const ownTools = joined(pairing.calls.filter((call) => isOwnTool(call) && !call.isTentative));
   const requestOf = ({ event, context, isRound }: Attested): string =>
     `${isRound || event.inputHash} ${context?.key} ${event.service} ${event.actionType}`;

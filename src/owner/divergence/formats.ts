@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, member } from "../../service/mcp/message.ts";
 import { otlpSpans } from "./otlp.ts";
-import { checkedTime, claimOf, malformed, type Span, textOf } from "./span.ts";
+import { checkedTime, claimOf, langfuseFacts, malformed, type Span, textOf } from "./span.ts";
 
 /** Where the Langfuse and LangSmith APIs and exports keep their lists. */
 const LISTS = ["data", "observations", "runs", "child_runs"];
@@ -43,26 +43,25 @@ function langSmithRun(run: JsonObject): Span {
     spanId: textOf(run.id),
     parentId: textOf(run.parent_run_id),
     ...times,
+    isPicked: true,
     claim: claimOf(() => undefined, { name, hasEnded, error, tool, input, output }),
   };
 }
 
 /** The API writes camelCase, and exports snake_case. */
 function langfuseObservation(row: JsonObject): Span {
-  const { name, input, output } = row;
   const { hasEnded, ...times } = timesOf(row.startTime ?? row.start_time, row.endTime ?? row.end_time);
-  const error =
-    textOf(row.level).toUpperCase() === "ERROR" ? textOf(row.statusMessage ?? row.status_message) : undefined;
-  const type = textOf(row.type).toUpperCase();
-  // Before Langfuse had the type TOOL, and in much code since, a tool is a plain span.
-  const tool = type === "TOOL" ? "yes" : type === "SPAN" ? "maybe" : undefined;
+  const facts = langfuseFacts((name) =>
+    name === "status_message" ? (row.statusMessage ?? row[name]) : row[name],
+  );
   const attributes = member(row.metadata, "attributes");
   return {
     traceId: textOf(row.traceId ?? row.trace_id),
     spanId: textOf(row.id),
     parentId: textOf(row.parentObservationId ?? row.parent_observation_id),
     ...times,
-    claim: claimOf((key) => member(attributes, key), { name, hasEnded, error, tool, input, output }),
+    isPicked: true,
+    claim: claimOf((key) => member(attributes, key), { name: row.name, hasEnded, ...facts }),
   };
 }
 

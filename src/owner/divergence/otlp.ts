@@ -1,6 +1,15 @@
 import { MAX_JSON_DEPTH } from "../../limits.ts";
 import { isObject, type JsonObject, member } from "../../service/mcp/message.ts";
-import { checkedTime, claimOf, listOf, malformed, type Span, textOf } from "./span.ts";
+import {
+  checkedTime,
+  claimOf,
+  type Facts,
+  langfuseFacts,
+  listOf,
+  malformed,
+  type Span,
+  textOf,
+} from "./span.ts";
 
 // Protobuf's own JSON mapping, which some exporters use, writes enums by name and ids in base64.
 const KINDS = new Map<unknown, Span["kind"]>([
@@ -20,14 +29,24 @@ export function* otlpSpans(request: JsonObject): Generator<Span> {
 
 function spanOf(span: unknown): Span {
   if (!isObject(span)) throw malformed("a span is not an object");
-  const attributes = new Map<unknown, unknown>();
-  for (const pair of listOf(span.attributes, "attributes"))
-    attributes.set(member(pair, "key"), member(pair, "value"));
+  const attributes = listOf(span.attributes, "attributes") as (JsonObject | null)[];
+  // A span has few, and a table of them would cost more than it saves.
+  const attribute = (key: string): unknown => {
+    for (let at = attributes.length - 1; at >= 0; at--)
+      if (attributes[at]?.key === key) return anyValue(attributes[at]?.value, 0);
+    return undefined;
+  };
   const start = timeOf(span, "startTimeUnixNano");
   const hasEnded = Boolean(span.endTimeUnixNano) && span.endTimeUnixNano !== "0";
   const code = member(span.status, "code");
   const error =
     code === 2 || code === "STATUS_CODE_ERROR" ? textOf(member(span.status, "message")) : undefined;
+  let facts: Facts = { name: span.name, hasEnded, error };
+  // Langfuse's SDKs are OpenTelemetry tracers, with attributes of their own.
+  if (attribute("langfuse.observation.type")) {
+    const own = langfuseFacts((name) => attribute(`langfuse.observation.${name}`));
+    facts = { ...facts, ...own, error: error ?? own.error };
+  }
   return {
     traceId: idOf(span.traceId),
     spanId: idOf(span.spanId),
@@ -35,7 +54,7 @@ function spanOf(span: unknown): Span {
     start,
     end: hasEnded ? Math.max(start, timeOf(span, "endTimeUnixNano")) : start,
     kind: KINDS.get(span.kind),
-    claim: claimOf((key) => anyValue(attributes.get(key), 0), { name: span.name, hasEnded, error }),
+    claim: claimOf(attribute, facts),
   };
 }
 

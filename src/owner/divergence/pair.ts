@@ -1,5 +1,4 @@
 import { MAX_CLOCK_SKEW_MS } from "../check-revocation.ts";
-import { groupBy } from "../group-by.ts";
 import type { Attested } from "./attested.ts";
 import { boundByContext, pairByContext } from "./by-context.ts";
 import { pairByTime } from "./by-time.ts";
@@ -25,6 +24,8 @@ export interface Pairing {
   /** What is left of each side. */
   calls: Call[];
   attested: Attested[];
+  /** Those of all the receipts. */
+  names: Set<string>;
 }
 
 type Part = "input" | "output" | "status";
@@ -72,7 +73,8 @@ const PASSES: Pass[] = [
 
 /** Pairs calls with receipts, one to one. */
 export function pairCalls(traces: Traces, all: Attested[]): Pairing {
-  const nameFor = nameResolver(all);
+  const names = new Set(all.map(({ name }) => name));
+  const nameFor = nameResolver(names);
   const pairs = pairByContext(traces, all, nameFor);
   const taken = new Set<Call | Attested>();
   for (const { call, attested } of pairs) taken.add(call).add(attested);
@@ -83,17 +85,16 @@ export function pairCalls(traces: Traces, all: Attested[]): Pairing {
   );
 
   // A span that says more exactly which call it was chooses first. Rounds that only asked for input go last.
-  const ranks = groupBy(seekers, rankOf).sort(([a], [b]) => rankOf(a).localeCompare(rankOf(b)));
+  const ranks = [0, 1, 2, 3, 4, 5, 6, 7].map((rank) => seekers.filter((seeker) => rankOf(seeker) === rank));
   for (const isRound of [false, true]) {
     const offered = offers.filter(({ attested }) => attested.isRound === isRound);
-    for (const isExact of [true, false])
-      for (const pass of PASSES)
-        for (const rank of ranks) if (rank[0].isExact === isExact) run(pass, rank, offered, pairs);
+    for (const named of offered.length > 0 ? [ranks.slice(0, 4), ranks.slice(4)] : [])
+      for (const pass of PASSES) for (const rank of named) run(pass, rank, offered, pairs);
   }
-  for (const { call, isTaken } of seekers) if (isTaken) taken.add(call);
   return {
     pairs,
-    calls: traces.calls.filter((call) => !taken.has(call)),
+    names,
+    calls: seekers.filter(({ isTaken }) => !isTaken).map(({ call }) => call),
     attested: offers.filter(({ isTaken }) => !isTaken).map(({ attested }) => attested),
   };
 }
@@ -106,17 +107,16 @@ function run(pass: Pass, seekers: Seeker[], offers: Offer[], pairs: Pair[]): voi
     pass.parts.includes("status"),
   ];
   const byHost = seekers[0]?.host !== 0;
-  const keyOf = ({ name, host, input, output, isSuccess }: Terms): string =>
-    [
-      name,
-      byHost ? host : 0,
-      byInput ? input : 0,
-      byOutput ? output : 0,
-      byStatus && isSuccess ? 1 : 0,
-    ].join();
+  const order = (a: Terms, b: Terms): number =>
+    (byInput ? a.input - b.input : 0) ||
+    (byOutput ? a.output - b.output : 0) ||
+    a.name - b.name ||
+    (byHost ? a.host - b.host : 0) ||
+    (byStatus ? Number(a.isSuccess) - Number(b.isSuccess) : 0);
   const wanting = seekers.filter(
     (seeker) =>
       !seeker.isTaken &&
+      seeker.name &&
       (!byInput || seeker.input) &&
       (!byOutput || seeker.output) &&
       pass.takesCall?.(seeker) !== false,
@@ -127,27 +127,37 @@ function run(pass: Pass, seekers: Seeker[], offers: Offer[], pairs: Pair[]): voi
       !isTaken && (byInput || !isBound) && pass.takesReceipt?.(attested) !== false,
   );
   if (offered.length === 0) return;
-  const groups = new Map<string, [Seeker[], Offer[]]>();
-  for (const seeker of wanting) {
-    const key = keyOf(seeker);
-    if (!groups.get(key)?.[0].push(seeker)) groups.set(key, [[seeker], []]);
-  }
-  for (const offer of offered) groups.get(keyOf(offer))?.[1].push(offer);
-  for (const [periods, points] of groups.values()) {
-    for (const [seeker, offer] of pairByTime(periods, points, pass.reach)) {
+  // Terms are numbered as they come, so both are nearly in order already, and no table of keys is needed.
+  wanting.sort(order);
+  offered.sort(order);
+  const skip = (list: Terms[], from: number, like: Terms, below: number): number => {
+    let at = from;
+    while (at < list.length && order(list[at] as Terms, like) < below) at++;
+    return at;
+  };
+  for (let [first, from] = [0, 0]; first < wanting.length; ) {
+    const like = wanting[first] as Seeker;
+    from = skip(offered, from, like, 0);
+    const [last, to] = [skip(wanting, first, like, 1), skip(offered, from, like, 1)];
+    for (const [seeker, offer] of pairByTime(
+      wanting.slice(first, last),
+      offered.slice(from, to),
+      pass.reach,
+    )) {
       pairs.push({ call: seeker.call, attested: offer.attested, by: pass.by });
       seeker.isTaken = offer.isTaken = true;
     }
+    first = last;
+    from = to;
   }
 }
 
-function rankOf({ call, isExact, host }: Seeker): string {
-  return `${isExact ? 0 : 1}${call.isTentative ? 1 : 0}${host ? 0 : 1}`;
+function rankOf({ call, isExact, host }: Seeker): number {
+  return (isExact ? 0 : 4) + (call.isTentative ? 2 : 0) + (host ? 0 : 1);
 }
 
 /** Gives the name that receipts have for a span's tool: the same, or the same but for a prefix on one side. */
-function nameResolver(all: Attested[]): (name: string) => string | undefined {
-  const names = new Set(all.map(({ name }) => name));
+function nameResolver(names: Set<string>): (name: string) => string | undefined {
   const short = new Map([...names].flatMap((name) => unprefixed(name).map((rest) => [rest, name] as const)));
   return (name) =>
     names.has(name) ? name : (unprefixed(name).find((rest) => names.has(rest)) ?? short.get(name));

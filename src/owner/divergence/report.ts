@@ -44,7 +44,7 @@ export const REASONS = {
   "too-recent": "the span is near or after the lookup's time, so its receipt may be on its way",
   "not-delivered": "the call failed or has not ended, and may never have reached the service",
   downstream: "a server made this call, perhaps with a token of its own",
-  "outside-period": "the receipt is outside the traces' period",
+  "outside-period": "the receipt is outside the traces' period, which --from and --to can widen",
   "other-trace": "the receipt names a trace that was not given, or not sampled",
   "other-agent": "no span pairs with any receipt of this agent",
   "other-name": "a span with another name may have made this call",

@@ -1,6 +1,7 @@
 import { SelloError } from "../../error.ts";
 import { actionTypeOf, kindOf } from "../../service/mcp/action.ts";
-import { type Payload, readInput, readOutput } from "./payload.ts";
+import { readOutput } from "./output.ts";
+import { type Payload, readInput, TOOL_CALL } from "./payload.ts";
 
 /** Longer names and ids are cut, since no receipt can hold one. */
 const MAX_TEXT_LENGTH = 1024;
@@ -10,8 +11,6 @@ const LATEST_MS = 253_402_300_799_999;
 const NO_ANSWER =
   /time.?out|timed out|deadline|cancel|abort|connect|closed|socket|network|fetch|\bE(CONN|PIPE)|-3200[01]\b|\b50[234]\b/i;
 
-export const TOOL_CALL = "mcp.tools/call.";
-
 /** A span, a Langfuse observation or a LangSmith run. Times are Unix milliseconds. */
 export interface Span {
   traceId: string;
@@ -20,6 +19,8 @@ export interface Span {
   start: number;
   end: number;
   kind?: "client" | "server";
+  /** Whether it comes from a product's query or export, which can pick some traces and leave others. */
+  isPicked?: boolean;
   /** Set if it tells of a call that a service could have given a receipt for. */
   claim?: Claim;
 }
@@ -83,7 +84,7 @@ export function claimOf(attribute: (key: string) => unknown, facts: Facts): Clai
       ? statusOf(text("error.type") || text("rpc.response.status_code"), facts.error)
       : undefined,
     input: readInput(input, actionType, method !== ""),
-    output: readOutput(output, actionType),
+    output: readOutput(output),
   };
 }
 
@@ -103,6 +104,19 @@ export function unprefixed(name: string): string[] {
   return Array.from(name.slice(0, 128).matchAll(/[_.:/-]+/g), ({ index, 0: mark }) =>
     name.slice(index + mark.length),
   );
+}
+
+/** Before Langfuse had the type TOOL, and in much code since, a tool is a plain span. */
+export function langfuseFacts(
+  read: (name: "type" | "level" | "input" | "output" | "status_message") => unknown,
+): Omit<Facts, "name" | "hasEnded"> {
+  const type = textOf(read("type")).toUpperCase();
+  return {
+    tool: type === "TOOL" ? "yes" : type === "SPAN" ? "maybe" : undefined,
+    error: textOf(read("level")).toUpperCase() === "ERROR" ? textOf(read("status_message")) : undefined,
+    input: read("input"),
+    output: read("output"),
+  };
 }
 
 export function textOf(value: unknown): string {

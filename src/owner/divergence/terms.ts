@@ -3,7 +3,7 @@ import type { Call } from "./calls.ts";
 import type { Payload } from "./payload.ts";
 import type { Period } from "./traces.ts";
 
-/** What a pass compares. Texts are numbered, which keeps the keys of a large trace short; 0 is one that no receipt has. */
+/** What a pass compares. Texts are numbered, since a large trace is sorted by them in each pass; 0 is one that no receipt has. */
 export interface Terms {
   name: number;
   host: number;
@@ -59,13 +59,12 @@ export function inTerms(
   const seekers: Seeker[] = [];
   for (const call of calls) {
     const name = known.nameFor(call.name);
-    if (name === undefined) continue;
     seekers.push({
       call,
       start: call.start,
       end: call.end,
       isExact: name === call.name,
-      name: names.find(name),
+      name: name === undefined ? 0 : names.find(name),
       host: call.peer ? hosts.find(hostOf(call.peer)) : 0,
       input: firstAmong(call.inputs, inputs),
       output: firstAmong(call.outputs, outputs),

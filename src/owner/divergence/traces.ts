@@ -20,7 +20,7 @@ export interface Traces {
   nodes: Map<string, Node>;
   /** From the first span to the last of each trace, by its id. */
   traces: Map<string, Period>;
-  /** The same for each file. `several` says that it holds more than one trace. */
+  /** The same for each file that is an account of its period. `several` says that it holds more than one trace. */
   files: (Period & { several: boolean })[];
 }
 
@@ -59,7 +59,9 @@ function createCollector(): Collector {
   const nodes: Traces["nodes"] = new Map();
   const traces: Traces["traces"] = new Map();
   const files: Traces["files"] = [];
-  let current: (Traces["files"][number] & { traceId: string }) | undefined;
+  let current:
+    | (Traces["files"][number] & { traceId: string; hasRuns: boolean; hasLoneCalls: boolean })
+    | undefined;
   let count = 0;
 
   function take(span: Span, file: string): void {
@@ -69,9 +71,11 @@ function createCollector(): Collector {
         `there are over ${MAX_SPANS.toLocaleString("en")} spans; compare a shorter period`,
       );
     const { traceId, spanId, start, end, claim } = span;
-    current ??= { start, end, traceId, several: false };
+    current ??= { start, end, traceId, several: false, hasRuns: false, hasLoneCalls: false };
     widen(current, span);
     current.several ||= traceId !== current.traceId;
+    if (span.isPicked && traceId && !span.parentId)
+      current[claim && !claim.isTentative ? "hasLoneCalls" : "hasRuns"] = true;
     const trace = traces.get(traceId);
     if (trace) widen(trace, span);
     else if (traceId) traces.set(traceId, { start, end });
@@ -105,7 +109,9 @@ function createCollector(): Collector {
     },
     endFile(file) {
       if (!current) throw malformed(`${file} holds no span; check that the agent's tracer exported any`);
-      files.push(current);
+      // Runs are picked by user, tag or the like, and say nothing of the time between them. Where a call is a
+      // trace by itself, only the file's period can show that one is gone.
+      if (!current.hasRuns || current.hasLoneCalls) files.push(current);
       current = undefined;
     },
     finish: () => ({ calls: callsIn(nodes), nodes, traces, files }),
