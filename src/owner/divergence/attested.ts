@@ -3,8 +3,7 @@ import { member } from "../../service/mcp/message.ts";
 import { RESULT_TYPE_FIELD, TASK_FIELD } from "../../service/mcp/recorded-call.ts";
 import { groupBy } from "../group-by.ts";
 import type { AgentEvent, EventReceipt } from "../report.ts";
-import { keyOf } from "./calls.ts";
-import { nameOf } from "./span.ts";
+import { TOOL_CALL } from "./payload.ts";
 
 const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
 const TASK_OUTCOME = "mcp.tasks/result.";
@@ -13,21 +12,30 @@ const TASK_OUTCOME = "mcp.tasks/result.";
 export interface Attested {
   event: AgentEvent;
   receipt: EventReceipt;
+  /** As a trace would have it: a tool's, or else the action type. */
   name: string;
   time: number;
   stream?: string;
-  context?: { traceId: string; key: string; isSampled: boolean };
+  context?: { traceId: string; spanId: string; isSampled: boolean };
   /** Whether the service only asked for more input. */
   isRound: boolean;
+  /** Set once it is paired by trace context. */
+  isNamed: boolean;
   /** Set if the call started a task. Its outcome has a receipt of its own, once there is one. */
   task?: { outcome?: AgentEvent };
 }
 
 export function attestedCalls(events: readonly AgentEvent[]): Attested[] {
   const calls: Attested[] = [];
+  // One string for each name, which makes every later lookup of it quick.
+  const names = new Map<string, string>();
   const tasks = new Map<string, NonNullable<Attested["task"]>>();
   for (const event of events) {
     const { service, actionType, tokenReference } = event;
+    const name =
+      names.get(actionType) ??
+      (actionType.startsWith(TOOL_CALL) ? actionType.slice(TOOL_CALL.length) : actionType);
+    names.set(actionType, name);
     const numberOf = (receipt: EventReceipt): string =>
       `${field(receipt, service, FIELD.stream)} ${field(receipt, service, FIELD.seq)}`;
     // The rest are copies in other logs, or replays.
@@ -48,11 +56,12 @@ export function attestedCalls(events: readonly AgentEvent[]): Attested[] {
       calls.push({
         event,
         receipt,
-        name: nameOf(actionType),
+        name,
         time: Date.parse(event.timestamp),
         stream: field(receipt, service, FIELD.stream),
         context: contextOf(field(receipt, service, FIELD.traceparent)),
         isRound: field(receipt, service, RESULT_TYPE_FIELD) === "input_required",
+        isNamed: false,
         task,
       });
     }
@@ -67,9 +76,8 @@ function field({ fields }: EventReceipt, service: string, name: string): string 
 
 function contextOf(traceparent = ""): Attested["context"] {
   if (!TRACEPARENT.test(traceparent)) return undefined;
-  const traceId = traceparent.slice(3, 35);
   const isSampled = Number.parseInt(traceparent.slice(53), 16) % 2 === 1;
-  return { traceId, key: keyOf(traceId, traceparent.slice(36, 52)), isSampled };
+  return { traceId: traceparent.slice(3, 35), spanId: traceparent.slice(36, 52), isSampled };
 }
 
 /** The host in a service's identifier, or in the address that a span gives. */

@@ -1,5 +1,5 @@
 import type { Attested } from "./attested.ts";
-import { type Call, callSpanAbove, keyOf } from "./calls.ts";
+import { type Call, callSpanAbove, keyOf, type Node, nodeAt } from "./calls.ts";
 import { compare } from "./differences.ts";
 import type { Pair } from "./pair.ts";
 import type { Traces } from "./traces.ts";
@@ -9,18 +9,19 @@ export function pairByContext(
   { calls, nodes }: Traces,
   all: Attested[],
   nameFor: (name: string) => string | undefined,
-): Pair[] {
+): Map<Call, Pair> {
   // A server's span knows the id of a client's that is not in the files.
   const byParent = new Map<string, Call>();
   for (const call of calls) {
     const { kind, traceId, parentId } = call.node.span;
     if (kind === "server") byParent.set(keyOf(traceId, parentId), call);
   }
-  const best = new Map<Call, { attested: Attested; score?: number }>();
+  const best = new Map<Call, Pair>();
   for (const attested of all) {
     if (!attested.context) continue;
-    const node = nodes.get(attested.context.key);
-    const named = node ? node.call : byParent.get(attested.context.key);
+    const { traceId, spanId } = attested.context;
+    const node = nodeAt(nodes, traceId, spanId);
+    const named = node ? node.call : byParent.get(keyOf(traceId, spanId));
     const call = named ?? (node && !node.span.claim ? callSpanAbove(node, nodes)?.call : undefined);
     if (!call) continue;
     const name = nameFor(call.name);
@@ -29,14 +30,10 @@ export function pairByContext(
       named && attested.event.actionType.startsWith("mcp.") && (call.isMcp || name === call.name);
     if (name !== attested.name && !isRenamed) continue;
     const rival = best.get(call);
-    if (!rival) best.set(call, { attested });
-    else {
-      rival.score ??= scoreOf(call, rival.attested);
-      const score = scoreOf(call, attested);
-      if (score >= rival.score) best.set(call, { attested, score });
-    }
+    if (!rival || scoreOf(call, attested) >= scoreOf(call, rival.attested))
+      best.set(call, { call, attested, by: "trace-context" });
   }
-  return Array.from(best, ([call, { attested }]) => ({ call, attested, by: "trace-context" }));
+  return best;
 }
 
 function scoreOf(call: Call, attested: Attested): number {
@@ -59,10 +56,17 @@ function scoreOf(call: Call, attested: Attested): number {
 export function boundByContext({ calls, nodes }: Traces, pairs: Pair[]): (attested: Attested) => boolean {
   // LangSmith's ids, for one, are not those of the trace context.
   if (calls.some(({ node }) => node.span.spanId.length !== 16)) return () => false;
-  const exact = pairs.filter(({ attested }) => nodes.get(attested.context?.key ?? "")?.call);
-  const services = new Set(exact.map(({ attested }) => attested.event.service));
-  return ({ context, event }) => {
-    const node = context && nodes.get(context.key);
-    return context !== undefined && services.has(event.service) && (!node || node.call !== undefined);
+  const nodeOf = ({ context }: Attested): Node | undefined =>
+    context && nodeAt(nodes, context.traceId, context.spanId);
+  const services = new Set<string>();
+  for (const { attested } of pairs)
+    if (!services.has(attested.event.service) && nodeOf(attested)?.call) services.add(attested.event.service);
+  return (attested) => {
+    const node = nodeOf(attested);
+    return (
+      attested.context !== undefined &&
+      services.has(attested.event.service) &&
+      (!node || node.call !== undefined)
+    );
   };
 }

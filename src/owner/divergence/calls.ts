@@ -32,8 +32,14 @@ export interface Call extends Pick<Claim, "name" | "isMcp" | "isTentative" | "pe
   outputs: Payload[];
 }
 
+/** A span is kept under its id or, if another trace has used that, under this. */
 export function keyOf(traceId: string, spanId: string): string {
   return `${traceId}-${spanId}`;
+}
+
+export function nodeAt(nodes: Map<string, Node>, traceId: string, spanId: string): Node | undefined {
+  const node = nodes.get(spanId);
+  return !node || node.span.traceId === traceId ? node : nodes.get(keyOf(traceId, spanId));
 }
 
 /**
@@ -56,24 +62,26 @@ export function callsIn(nodes: Map<string, Node>): Call[] {
   function add(innermost: Node): void {
     const layers = [innermost];
     for (let up = outer.get(innermost); up && layers.length < MAX_LAYERS; up = outer.get(up)) layers.push(up);
-    for (let at: Node | undefined = innermost; at && !reached.has(at); at = outer.get(at)) reached.add(at);
+    for (let at = outer.get(innermost); at && !reached.has(at); at = outer.get(at)) reached.add(at);
     calls.push(callOf(layers));
   }
   for (const node of telling) if (!node.inner) add(node);
   // Spans whose parents form a ring have no innermost, and must not escape by it.
-  for (const node of telling) if (!reached.has(node)) calls.push(callOf([{ ...node, inner: undefined }]));
+  for (const node of telling)
+    if (node.inner && !reached.has(node)) calls.push(callOf([{ ...node, inner: undefined }]));
   return calls;
 }
 
 /** Each span is passed once in all, and parents that form a ring end the walk. */
 export function callSpanAbove(node: Node, nodes: Map<string, Node>): Node | undefined {
+  if (!node.span.parentId) return undefined;
   const passed: Node[] = [];
   let found: Node | null | undefined = node.above;
   for (let at = node; found === undefined; ) {
     at.above = null;
     passed.push(at);
     const { traceId, parentId } = at.span;
-    const parent = parentId ? nodes.get(keyOf(traceId, parentId)) : undefined;
+    const parent = parentId ? nodeAt(nodes, traceId, parentId) : undefined;
     found = !parent ? null : parent.span.claim ? parent : parent.above;
     at = parent ?? at;
   }
@@ -122,16 +130,21 @@ function callOf(layers: Node[]): Call {
     // Each attempt would otherwise repeat every copy of the span around them all.
     for (const told of isInServer ? [] : isOnly ? layer.claims : layer.claims.slice(0, 1)) {
       const isFirm = !told.isTentative && told.name === name;
-      if (told.input) call.inputs.push(isFirm && isOnly ? told.input : { hashes: told.input.hashes });
-      if (told.output && isLast) call.outputs.push(isFirm ? told.output : { hashes: told.output.hashes });
+      if (told.input)
+        call.inputs = added(call.inputs, isFirm && isOnly ? told.input : { hashes: told.input.hashes });
+      if (told.output && isLast)
+        call.outputs = added(call.outputs, isFirm ? told.output : { hashes: told.output.hashes });
       // Frameworks turn a tool's error into text for the model, so the request's own span knows best.
-      if (told.status && layer === node) call.statuses.push(told.status);
+      if (told.status && layer === node) call.statuses = added(call.statuses, told.status);
     }
   }
   call.status = call.statuses[0];
-  // A list that was pushed to keeps room for 16 more, and there can be a million calls.
-  call.statuses = call.statuses.slice();
-  call.inputs = call.inputs.slice();
-  call.outputs = call.outputs.slice();
   return call;
+}
+
+/** A list that is pushed to keeps room for 16 more. Most have one item, and there can be a million calls. */
+function added<T>(list: T[], item: T): T[] {
+  if (list.length === 0) return [item];
+  list.push(item);
+  return list;
 }

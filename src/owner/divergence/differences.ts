@@ -13,9 +13,9 @@ export function compare(call: Call, { event, isRound, task }: Attested): Compari
   const input = comparePayloads(call.inputs, event.inputHash, event);
   if (isRound) return { input };
   const ending = compareEnding(call, event);
-  if (!task || (ending.output === "same" && ending.status === "same")) return { input, ...ending };
-  // A span may end with the task's handle, or with its outcome.
-  if (call.outputs.length === 0 && ending.status === "same") return { input, ...ending };
+  // A span may end with a task's handle, or with its outcome.
+  if (!task || (ending.status === "same" && (ending.output === "same" || call.outputs.length === 0)))
+    return { input, output: ending.output, status: ending.status };
   return { input, ...(task.outcome ? compareEnding(call, task.outcome) : { status: "outcome-unknown" }) };
 }
 
@@ -28,9 +28,12 @@ export function isComparable({ whole }: Payload, { actionType }: AgentEvent): bo
 
 function comparePayloads(payloads: Payload[], hash: string, event: AgentEvent): Comparison[Part] {
   if (payloads.length === 0 || hash === NO_HASH) return undefined;
-  const others = payloads.filter(({ hashes }) => !hashes.includes(hash));
-  if (others.some((payload) => isComparable(payload, event))) return "differs";
-  return others.length < payloads.length ? "same" : "partial-payload";
+  let isSame = false;
+  for (const payload of payloads) {
+    if (payload.hashes.includes(hash)) isSame = true;
+    else if (isComparable(payload, event)) return "differs";
+  }
+  return isSame ? "same" : "partial-payload";
 }
 
 function compareEnding(call: Call, event: AgentEvent): Comparison {

@@ -29,14 +29,17 @@ export function diverge(report: Report, traces: Traces, options: DivergeOptions 
   for (const pair of pairing.pairs) {
     const { call, attested, by } = pair;
     paired[by]++;
+    const { same, differs, reason } = judge.pair(pair);
     const entry: Entry = {
       name: attested.name,
       time: attested.event.timestamp,
       receipt: receiptOf(attested),
       span: spanOf(call),
       pairedBy: by,
-      ...judge.pair(pair),
+      same,
     };
+    if (differs) entry.differs = differs;
+    if (reason) entry.reason = reason;
     found.push({ kind: entry.differs ? "altered" : "agreed", time: attested.time, entry });
   }
   for (const attested of pairing.attested) {

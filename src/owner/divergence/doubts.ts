@@ -4,7 +4,7 @@ import { groupBy } from "../group-by.ts";
 import type { AgentEvent, Report } from "../report.ts";
 import { type Attested, hostOf } from "./attested.ts";
 import { isWithin, joined } from "./by-time.ts";
-import { type Call, callSpanAbove } from "./calls.ts";
+import { type Call, callSpanAbove, nodeAt } from "./calls.ts";
 import type { Pair, Pairing } from "./pair.ts";
 import { TOOL_CALL } from "./payload.ts";
 import type { Reason } from "./report.ts";
@@ -141,7 +141,7 @@ export function receiptDoubts({
     call !== undefined && !call.isMcp && !pairing.names.has(call.name);
   const ownTools = joined(pairing.calls.filter((call) => isOwnTool(call) && !call.isTentative));
   const requestOf = ({ event, context, isRound }: Attested): string =>
-    `${isRound || event.inputHash} ${context?.key} ${event.service} ${event.actionType}`;
+    `${isRound || event.inputHash} ${context?.traceId} ${context?.spanId} ${event.service} ${event.actionType}`;
   const wanted = new Set(pairing.attested.map(requestOf));
   const attempts = new Map<string, Call[]>();
   for (const { call, attested } of wanted.size > 0 ? pairing.pairs : []) {
@@ -153,7 +153,7 @@ export function receiptDoubts({
   return (attested) => {
     const { event, context, time, isRound } = attested;
     const periods = during.get(requestOf(attested));
-    const node = context && nodes.get(context.key);
+    const node = context && nodeAt(nodes, context.traceId, context.spanId);
     // A second success is a second action, whichever span it hides behind.
     const isAttempt = isRound || event.status !== "success" || event.outcome !== undefined;
     if (periods && isAttempt && (node?.call || isWithin(periods, time))) return "retry";

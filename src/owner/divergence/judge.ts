@@ -3,13 +3,13 @@ import { type Comparison, compare } from "./differences.ts";
 import { type Case, coverageDoubts, type DivergeOptions, receiptDoubts, spanDoubts } from "./doubts.ts";
 import type { Pair } from "./pair.ts";
 import { precedentsIn } from "./precedents.ts";
-import type { Entry, Part, Reason } from "./report.ts";
+import type { Part, Reason } from "./report.ts";
 
 const PARTS: Part[] = ["name", "input", "output", "status"];
 
 /** With no `reason`, a lone span or receipt is an accusation, and so is a pair that `differs`. */
 export interface Judge {
-  pair(pair: Pair): Pick<Entry, "same" | "differs" | "reason">;
+  pair(pair: Pair): { same: Part[]; differs?: Part[]; reason?: Reason };
   receipt(attested: Attested): Reason | undefined;
   span(call: Pair["call"]): Reason | undefined;
 }
@@ -51,16 +51,15 @@ export function createJudge(facts: Case, options: DivergeOptions): Judge {
   return {
     pair(pair) {
       const parts = partsOf(pair);
-      const [same, differs]: [Part[], Part[]] = [[], []];
-      let reason: Reason | undefined;
-      for (const part of PARTS) {
-        const found = parts[part];
-        if (found === "same") same.push(part);
-        else if (found === "differs") differs.push(part);
-        else reason ??= found;
-      }
-      if (differs.length > 0) reason = doubtOf(pair, parts);
-      return reason ? { same, reason } : differs.length > 0 ? { same, differs } : { same };
+      const { name, input, output, status } = parts;
+      const found = [name, input, output, status];
+      // Copied, since a filtered list keeps spare room, and the report holds one for each call.
+      const those = (kind: string): Part[] => PARTS.filter((_, i) => found[i] === kind).slice();
+      const same = those("same");
+      if (!found.includes("differs"))
+        return { same, reason: found.find((each): each is Reason => each !== undefined && each !== "same") };
+      const reason = doubtOf(pair, parts);
+      return reason ? { same, reason } : { same, differs: those("differs") };
     },
     receipt: (attested) => whyUncovered()(attested) ?? whyNoSpan()(attested),
     span: (call) => whyNoReceipt()(call),

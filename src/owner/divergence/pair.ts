@@ -75,13 +75,13 @@ const PASSES: Pass[] = [
 export function pairCalls(traces: Traces, all: Attested[]): Pairing {
   const names = new Set(all.map(({ name }) => name));
   const nameFor = nameResolver(names);
-  const pairs = pairByContext(traces, all, nameFor);
-  const taken = new Set<Call | Attested>();
-  for (const { call, attested } of pairs) taken.add(call).add(attested);
+  const byContext = pairByContext(traces, all, nameFor);
+  const pairs = [...byContext.values()];
+  for (const { attested } of pairs) attested.isNamed = true;
   const { seekers, offers } = inTerms(
-    traces.calls.filter((call) => !taken.has(call)),
+    traces.calls.filter((call) => !byContext.has(call)),
     all,
-    { nameFor, taken, isBound: boundByContext(traces, pairs) },
+    { nameFor, isBound: boundByContext(traces, pairs) },
   );
 
   // A span that says more exactly which call it was chooses first. Rounds that only asked for input go last.

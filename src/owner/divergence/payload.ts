@@ -29,25 +29,37 @@ export interface Payload {
 /** A payload before it is hashed: `forms` has the canonical JSON of each value that a service could have seen. */
 export type Reading = Omit<Payload, "hashes"> & { forms: string[] };
 
-export function readInput(given: unknown, actionType: string, isMcp: boolean): Payload | undefined {
+/**
+ * @param name A tool's or, for another MCP method, the action type.
+ * @param method "" for a framework's tool, which may be an MCP tool or a function.
+ */
+export function readInput(given: unknown, name: string, method: string): Payload | undefined {
+  const tool = isToolCall(method) ? name : undefined;
   return readPayload(given, (value) => {
     const inner = unwrapped(value, ["input"]);
     const named = argumentsIn(inner === value ? value : parsed(inner));
-    const tool = actionType.startsWith(TOOL_CALL) ? actionType.slice(TOOL_CALL.length) : undefined;
     const forms: string[] = [];
     for (const json of named === value || named === undefined ? [value] : [value, named]) {
       const form = canonicalJson(json);
       // Only with one of these could it be more than a tool's arguments: the params, or the whole request.
       if (tool === undefined || member(json, "name") !== undefined || member(json, "method") !== undefined)
-        forms.push(...mcpReadings(json, "input", actionType).map(([, each]) => canonicalJson(each)));
+        forms.push(
+          ...mcpReadings(json, "input", tool === undefined ? name : TOOL_CALL + tool).map(([, each]) =>
+            canonicalJson(each),
+          ),
+        );
       else forms.push(toolCallForm(tool, `"arguments":${form},`));
-      if (!isMcp) forms.push(form);
+      if (!method) forms.push(form);
     }
     if (!isObject(named)) return { forms };
     if (Object.keys(named).length > 0) return { forms, whole: "mcp" };
     // Tracers write {} both for a call with no arguments and for arguments that they hide.
     return { forms: tool === undefined ? forms : [...forms, toolCallForm(tool, "")] };
   });
+}
+
+export function isToolCall(method: string): boolean {
+  return method === "" || method === "tools/call";
 }
 
 /** The canonical JSON of `inputOf`, around arguments that are canonical already: ordering them twice is slow. */
@@ -74,10 +86,21 @@ export function parsed(value: unknown): unknown {
   if (typeof value !== "string" || !/^\s*[[{"]/.test(value)) return value;
   try {
     const json: unknown = JSON.parse(value);
-    return repeatedName(value) === undefined ? json : value;
+    // Each member has a colon, so the slow search is needed only if some colon is left over.
+    let colons = 0;
+    for (let at = value.indexOf(":"); at >= 0; at = value.indexOf(":", at + 1)) colons++;
+    return colons === membersIn(json) || repeatedName(value) === undefined ? json : value;
   } catch {
     return value;
   }
+}
+
+function membersIn(json: unknown): number {
+  if (typeof json !== "object" || json === null) return 0;
+  const values = Array.isArray(json) ? json : Object.values(json);
+  let count = values === json ? 0 : values.length;
+  for (const value of values) count += membersIn(value);
+  return count;
 }
 
 /** LangSmith keeps only objects, and puts anything else under one name. */

@@ -1,7 +1,7 @@
 import { SelloError } from "../../error.ts";
 import { actionTypeOf, kindOf } from "../../service/mcp/action.ts";
 import { readOutput } from "./output.ts";
-import { type Payload, readInput, TOOL_CALL } from "./payload.ts";
+import { isToolCall, type Payload, readInput } from "./payload.ts";
 
 /** Longer names and ids are cut, since no receipt can hold one. */
 const MAX_TEXT_LENGTH = 1024;
@@ -71,19 +71,19 @@ export function claimOf(attribute: (key: string) => unknown, facts: Facts): Clai
     text("tool.name") ||
     textOf(facts.name).replace(/^(execute_tool|tools\/call|prompts\/get) /, "")
   ).replace(/^mcp__.+?__/, "");
-  const actionType = actionTypeOf({ method: method || "tools/call", params: { name: target } });
+  const name = isToolCall(method) ? target : actionTypeOf({ method, params: { name: target } });
   const input = attribute("gen_ai.tool.call.arguments") ?? attribute("input.value") ?? facts.input;
   const output = attribute("gen_ai.tool.call.result") ?? attribute("output.value") ?? facts.output;
   const [address, port] = [text("server.address"), text("server.port")];
   return {
-    name: nameOf(actionType),
+    name,
     isMcp: method !== "",
     isTentative: !method && !isTool,
     peer: text("peer.service") || (address && port ? `${address}:${port}` : address) || undefined,
     status: facts.hasEnded
       ? statusOf(text("error.type") || text("rpc.response.status_code"), facts.error)
       : undefined,
-    input: readInput(input, actionType, method !== ""),
+    input: readInput(input, name, method),
     output: readOutput(output),
   };
 }
@@ -92,11 +92,6 @@ function statusOf(type: string, error: string | undefined): Claim["status"] {
   if (!type && error === undefined) return "success";
   if (type === "tool_error") return "tool-error";
   return NO_ANSWER.test(`${type} ${error}`) ? "no-answer" : "failed";
-}
-
-/** The name under which a trace would tell of an action. */
-export function nameOf(actionType: string): string {
-  return actionType.startsWith(TOOL_CALL) ? actionType.slice(TOOL_CALL.length) : actionType;
 }
 
 /** What a name could be without a prefix, longest first: frameworks put a server's name before its tools'. */

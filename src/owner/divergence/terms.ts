@@ -27,7 +27,6 @@ export interface Offer extends Terms {
 
 interface Known {
   nameFor(name: string): string | undefined;
-  taken: Set<Call | Attested>;
   isBound(attested: Attested): boolean;
 }
 
@@ -43,7 +42,7 @@ export function inTerms(
     const { service, inputHash, outputHash, status } = attested.event;
     const host = hostsByService.get(service) ?? hosts.add(hostOf(service));
     hostsByService.set(service, host);
-    if (known.taken.has(attested)) continue;
+    if (attested.isNamed) continue;
     offers.push({
       attested,
       time: attested.time,

@@ -16,7 +16,7 @@ export interface Period {
 /** What an agent says it did. Payloads are kept only as hashes. */
 export interface Traces {
   calls: Call[];
-  /** By trace id and span id. */
+  /** Read through `nodeAt`. */
   nodes: Map<string, Node>;
   /** From the first span to the last of each trace, by its id. */
   traces: Map<string, Period>;
@@ -80,8 +80,12 @@ function createCollector(): Collector {
     if (trace) widen(trace, span);
     else if (traceId) traces.set(traceId, { start, end });
 
-    let key = spanId ? keyOf(traceId, spanId) : `#${count}`;
+    let key = spanId || `#${count}`;
     let known = nodes.get(key);
+    if (known && known.span.traceId !== traceId) {
+      key = keyOf(traceId, spanId);
+      known = nodes.get(key);
+    }
     // Another call under a used id is no copy, and must not vanish behind the first.
     if (
       known &&
