@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { counted } from "../display.ts";
-import { readText } from "../io/files.ts";
+import { readBytes } from "../io/files.ts";
 import { MAX_CONARIUM_DECLARATION_BYTES } from "../limits.ts";
 import { ulid } from "./access.ts";
 import { DECLARATION_VERSION, type Declaration, declarationHash, parseDeclaration } from "./declaration.ts";
@@ -73,13 +73,13 @@ export function verifyCoverage(path: string, options: CoverageOptions): Promise<
 
 async function verify(path: string, options: CoverageOptions): Promise<VerifiedCoverage> {
   const { receipts, expectSeqFrom, onNote } = options;
-  const text = await readText(path, {
+  const bytes = await readBytes(path, {
     what: "coverage declaration",
     maxBytes: MAX_CONARIUM_DECLARATION_BYTES,
   });
   const files = receipts === undefined ? undefined : await chainFiles(receipts);
   const keys = await readTrustedKeys(options.pubkey ?? []);
-  const { declaration, hash } = parseDeclaration(text, path);
+  const { declaration, hash } = parseDeclaration(bytes, path);
   const problem = signatureProblem(hash, declaration.sig, keys);
   if (problem) throw new ConariumError("signature-invalid", `${path} ${problem}`);
 

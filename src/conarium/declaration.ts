@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import { canonicalJson } from "../receipt/action-hash.ts";
 import { firstIssue } from "./access.ts";
@@ -51,8 +52,12 @@ export function declarationHash(declaration: object): string {
 }
 
 /** Members that the schema does not know are left out of `declaration`, but not out of `hash`. */
-export function parseDeclaration(text: string, path: string): { declaration: Declaration; hash: string } {
-  const value = parseJson(text, path);
+export function parseDeclaration(
+  bytes: Uint8Array,
+  path: string,
+): { declaration: Declaration; hash: string } {
+  if (!isUtf8(bytes)) throw new ConariumError("input-invalid", `${path} is not UTF-8 text; save it as UTF-8`);
+  const value = parseJson(new TextDecoder().decode(bytes), path);
   const { data, error } = DECLARATION.safeParse(value);
   if (data) return { declaration: data, hash: declarationHash(value as object) };
   throw new ConariumError("input-invalid", `${path} is not a coverage declaration: ${firstIssue(error)}`);

@@ -154,6 +154,14 @@ describe("verifying", () => {
     expect(await codeOf(await declare(chain), { receipts: save(jsonl(chain).slice(0, -9)) })).toBe(20);
   });
 
+  test("gives 20 for a declaration with a byte that is not UTF-8, since it was read", async () => {
+    const bytes = Buffer.from(JSON.stringify(await declare(chain))).fill(0xff, 50, 51);
+    expect(await verifyCoverage(save(bytes), { pubkey })).toMatchObject({
+      code: 20,
+      message: expect.stringContaining("save it as UTF-8"),
+    });
+  });
+
   test("takes a declaration saved with a BOM and CRLF", async () => {
     const text = `\ufeff${JSON.stringify(await declare(chain), null, 2).replaceAll("\n", "\r\n")}`;
     expect((await verifyCoverage(save(text), { pubkey })).code).toBe(0);
