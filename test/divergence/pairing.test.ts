@@ -168,6 +168,15 @@ describe("pairing", () => {
     expect(compared([receipt(10)], spans)).toEqual(["claimed 20", "claimed 21", "claimed 10", "claimed 40"]);
   });
 
+  test("two traces that use one span id each pair with the receipt that names them", () => {
+    const other = "b".repeat(32);
+    const events = [receipt(10, { fields: context(1, other) }), receipt(20, { fields: context(1) })];
+    const spans = [tool(20, { id: 1 }), tool(10, { id: 1, trace: other, args: { order: 7 } })];
+    const { agreed, altered } = diverge(lookup(events), parseTraces({ file: otlp(...spans) }));
+    expect(agreed).toMatchObject([{ pairedBy: "trace-context", receipt: { index: 20 } }]);
+    expect(altered).toMatchObject([{ pairedBy: "trace-context", span: { traceId: other } }]);
+  });
+
   test("a copy of a span that tells another story is altered", () => {
     expect(compared([receipt(10)], [tool(10), tool(10, { args: { order: 1 } })])).toEqual([
       "altered 10 input",

@@ -28,7 +28,11 @@ export function createJudge(facts: Case, options: DivergeOptions): Judge {
     if (call.name !== attested.name && by === "trace-context" && (call.isMcp || pairing.names.has(call.name)))
       parts.name = "differs";
     // After a round that asked for input, the request also holds the answers, which no span has.
-    if (parts.input === "differs" && call.inputs.some(({ hashes }) => hashes.some((hash) => asked.has(hash))))
+    if (
+      asked.size > 0 &&
+      parts.input === "differs" &&
+      call.inputs.some(({ hashes }) => hashes.some((hash) => asked.has(hash)))
+    )
       parts.input = "partial-payload";
     if (
       parts.output === "partial-payload" &&

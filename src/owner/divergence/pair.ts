@@ -7,7 +7,7 @@ import { isComparable } from "./differences.ts";
 import type { Payload } from "./payload.ts";
 import type { PairedBy } from "./report.ts";
 import { unprefixed } from "./span.ts";
-import { inTerms, type Offer, type Seeker, type Terms } from "./terms.ts";
+import { inTerms, numberOutputs, type Offer, type Seeker, type Terms, unrivalled } from "./terms.ts";
 import type { Traces } from "./traces.ts";
 
 /** A span and a receipt whose inputs differ are one call only if they are this near. */
@@ -86,8 +86,23 @@ export function pairCalls(traces: Traces, all: Attested[]): Pairing {
 
   // A span that says more exactly which call it was chooses first. Rounds that only asked for input go last.
   const ranks = [0, 1, 2, 3, 4, 5, 6, 7].map((rank) => seekers.filter((seeker) => rankOf(seeker) === rank));
+  const offeredIn = (isRound: boolean): Offer[] =>
+    offers.filter((offer) => !offer.isTaken && offer.attested.isRound === isRound);
+  // Most calls are told apart by their input alone, and need no table of outputs.
+  const plain: Pass = {
+    by: "input-hash",
+    parts: ["input"],
+    reach: MAX_CLOCK_SKEW_MS,
+    takesCall: unrivalled(seekers, offers),
+  };
+  const finals = offeredIn(false);
+  for (const rank of ranks.slice(0, 2)) run(plain, rank, finals, pairs);
+  numberOutputs(
+    seekers.filter(({ isTaken }) => !isTaken),
+    offers.filter(({ isTaken }) => !isTaken),
+  );
   for (const isRound of [false, true]) {
-    const offered = offers.filter(({ attested }) => attested.isRound === isRound);
+    const offered = offeredIn(isRound);
     for (const named of offered.length > 0 ? [ranks.slice(0, 4), ranks.slice(4)] : [])
       for (const pass of PASSES) for (const rank of named) run(pass, rank, offered, pairs);
   }

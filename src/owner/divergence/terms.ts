@@ -8,6 +8,7 @@ export interface Terms {
   name: number;
   host: number;
   input: number;
+  /** 0 until `numberOutputs`. */
   output: number;
   isSuccess: boolean;
   isTaken: boolean;
@@ -35,11 +36,11 @@ export function inTerms(
   all: Attested[],
   known: Known,
 ): { seekers: Seeker[]; offers: Offer[] } {
-  const [names, hosts, inputs, outputs] = [numbering(), numbering(), numbering(), numbering()];
+  const [names, hosts, inputs] = [numbering(), numbering(), numbering()];
   const hostsByService = new Map<string, number>();
   const offers: Offer[] = [];
   for (const attested of all) {
-    const { service, inputHash, outputHash, status } = attested.event;
+    const { service, inputHash, status } = attested.event;
     const host = hostsByService.get(service) ?? hosts.add(hostOf(service));
     hostsByService.set(service, host);
     if (attested.isNamed) continue;
@@ -50,7 +51,7 @@ export function inTerms(
       name: names.add(attested.name),
       host,
       input: inputs.add(inputHash),
-      output: outputs.add(outputHash),
+      output: 0,
       isSuccess: status === "success",
       isTaken: false,
     });
@@ -66,12 +67,26 @@ export function inTerms(
       name: name === undefined ? 0 : names.find(name),
       host: call.peer ? hosts.find(hostOf(call.peer)) : 0,
       input: firstAmong(call.inputs, inputs),
-      output: firstAmong(call.outputs, outputs),
+      output: 0,
       isSuccess: call.status === "success",
       isTaken: false,
     });
   }
   return { seekers, offers };
+}
+
+/** Whether no other seeker has its input, and just one offer does, so that no output can bear on how it pairs. */
+export function unrivalled(seekers: Seeker[], offers: Offer[]): (seeker: Seeker) => boolean {
+  const counts = new Uint32Array(offers.length + 1);
+  for (const side of [seekers, offers])
+    for (const { input } of side) counts[input] = (counts[input] as number) + 1;
+  return ({ input }) => input !== 0 && counts[input] === 2;
+}
+
+export function numberOutputs(seekers: Seeker[], offers: Offer[]): void {
+  const outputs = numbering();
+  for (const offer of offers) offer.output = outputs.add(offer.attested.event.outputHash);
+  for (const seeker of seekers) seeker.output = firstAmong(seeker.call.outputs, outputs);
 }
 
 interface Numbering {
