@@ -10,6 +10,7 @@ import type expressModule from "express";
 import type { Hono } from "hono";
 import type * as sello from "sello-receipts";
 import type * as selloA2a from "sello-receipts/a2a";
+import type * as selloCanary from "sello-receipts/canary";
 import type * as selloHttp from "sello-receipts/http";
 import type * as selloMcp from "sello-receipts/mcp";
 import type { z } from "zod";
@@ -23,6 +24,8 @@ declare global {
   const callOf: typeof selloHttp.callOf;
   const notarizeNode: typeof selloHttp.notarizeNode;
   const answerDenied: typeof selloHttp.answerDenied;
+  const openCanary: typeof selloCanary.openCanary;
+  const addCanaryTools: typeof selloCanary.addCanaryTools;
   const notary: sello.Notary;
   const event: sello.Report["events"][number];
   const registry: sello.Registry;
