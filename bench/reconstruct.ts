@@ -10,8 +10,7 @@ import { x25519KeyPair } from "../src/crypto/hpke.ts";
 import { randomBytes } from "../src/crypto/primitives.ts";
 import { signingKey } from "../src/crypto/signing-key.ts";
 import { generateKey, readOwnerKey, readSigningKey, writeKeyFiles } from "../src/identity/key-file.ts";
-import { EMPTY_REGISTRY, signRegistry, withKey } from "../src/identity/registry.ts";
-import { writeSignedRegistry } from "../src/identity/registry-source.ts";
+import { addToRegistry } from "../src/identity/registry-edit.ts";
 import { listen } from "../src/io/listen.ts";
 import { encodeBody } from "../src/receipt/body.ts";
 import { FIELD } from "../src/receipt/own-fields.ts";
@@ -45,10 +44,7 @@ async function measureReconstruct(receipts = 100_000, scanned = 1_000_000): Prom
     for (const role of ["owner", "root"] as const)
       await writeKeyFiles(join(dir, `${role}.key.json`), generateKey(role, {}));
     const root = await readSigningKey(join(dir, "root.key.json"), "root");
-    await writeSignedRegistry(
-      join(dir, "registry.json"),
-      signRegistry(withKey(EMPTY_REGISTRY, SERVICE, key), root),
-    );
+    await addToRegistry(join(dir, "registry.json"), root, SERVICE, key);
     const scene = { dir, log, ownerKey: (await readOwnerKey(join(dir, "owner.key.json"))).publicKey };
     const lookups = await measureLookups(scene, receipts);
     const name = `\`reconstruct --scan\` of ${scanned.toLocaleString("en")} entries, 1% the owner's`;

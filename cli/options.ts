@@ -8,11 +8,18 @@ export function dirOption(): Option {
   );
 }
 
+/** `--owner-key` for `ownerKey`. */
+export function flagOf(setting: string): string {
+  return `--${setting.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
 /** The flag for a path setting. Left out, it is undefined, and `defaultPath` has the answer. */
 export function pathOption(setting: PathSetting, description: string): Option {
   const { variable, name } = PATHS[setting];
-  const flag = setting.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
-  return new Option(`--${flag} <path>`, `${description} (default: $${variable}, or ${name} in --dir)`);
+  return new Option(
+    `${flagOf(setting)} <path>`,
+    `${description} (default: $${variable}, or ${name} in --dir)`,
+  );
 }
 
 /** `--store`, for a server. A password is better kept in the variable, since other users can read a command line. */
@@ -33,6 +40,23 @@ export function registryOptions(): [Option, Option] {
   return [
     repeatable(pathOption("registry", "a signed registry, as a file or a URL")),
     repeatable(pathOption("rootPub", "the public key of a trust root")),
+  ];
+}
+
+export function policyOption(): Option {
+  return pathOption("policy", "the trusted logs and witnesses");
+}
+
+export function ownerKeyOption(): Option {
+  return repeatable(pathOption("ownerKey", "the owner's private key"));
+}
+
+/** What a command needs to open a notary, but for its policy and `--dir`. */
+export function serviceOptions(): Option[] {
+  return [
+    pathOption("serviceKey", "the service's private key"),
+    repeatable(pathOption("issuerPub", "an issuer's public key or JWKS, as a file or a URL")),
+    pathOption("outbox", "the folder in which receipts wait"),
   ];
 }
 

@@ -6,7 +6,15 @@ import { defaultPaths } from "../src/io/directory.ts";
 import { MAX_HIDE_AMONG } from "../src/limits.ts";
 import type { OwnerOptions } from "../src/owner/settings.ts";
 import type { Query } from "../src/owner/subjects.ts";
-import { dirOption, integerFrom, pathOption, registryOptions, repeatable } from "./options.ts";
+import {
+  dirOption,
+  integerFrom,
+  ownerKeyOption,
+  pathOption,
+  policyOption,
+  registryOptions,
+  repeatable,
+} from "./options.ts";
 
 const HIDE_AMONG = 64;
 
@@ -37,7 +45,10 @@ export function ownerOptions(): Option[] {
     ),
     repeatable(new Option("--reference <hex>", "a token's reference")),
     new Option("--scan", "read each log whole, and find all that the owner's keys open"),
-    new Option("--private [n]", "ask for a prefix of each reference, which hides it among at least n")
+    new Option(
+      "--private [n]",
+      "ask for a prefix of each reference, which hides it among at least n references",
+    )
       .preset(String(HIDE_AMONG))
       .argParser(integerFrom(2, MAX_HIDE_AMONG)),
     repeatable(
@@ -46,8 +57,8 @@ export function ownerOptions(): Option[] {
         "a service that the agent should have called; others' entries are only counted",
       ),
     ),
-    repeatable(pathOption("ownerKey", "the owner's private key")),
-    pathOption("policy", "the trusted logs and witnesses"),
+    ownerKeyOption(),
+    policyOption(),
     ...registryOptions(),
     repeatable(
       new Option("--final <path>", "the last checkpoint of a retired log, which then never goes stale"),

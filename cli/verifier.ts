@@ -5,7 +5,7 @@ import { MAX_EVIDENCE_BYTES } from "../src/limits.ts";
 import { withRememberedRevocations } from "../src/owner/evidence/revocations.ts";
 import { type EvidenceReport, verifyEvidence } from "../src/owner/evidence/verify.ts";
 import { readOwnerPolicy } from "../src/owner/settings.ts";
-import { dirOption, pathOption, registryOptions } from "./options.ts";
+import { dirOption, policyOption, registryOptions } from "./options.ts";
 
 // What the commands that take an evidence file share.
 
@@ -17,7 +17,7 @@ export interface VerifierFlags {
 }
 
 export function verifierOptions(): Option[] {
-  return [pathOption("policy", "the logs and witnesses that you trust"), ...registryOptions(), dirOption()];
+  return [policyOption(), ...registryOptions(), dirOption()];
 }
 
 export function readEvidenceFile(path: string): Promise<Uint8Array> {

@@ -19,6 +19,11 @@ export function printableJson(value: unknown, indent = 2): string {
   return JSON.stringify(value, null, indent).replace(/[\u007f-\uffff]+/g, printable);
 }
 
+/** Text as a filter or a search compares it: letter case and Unicode composition do not count. */
+export function fold(text: string): string {
+  return text.normalize().toLowerCase();
+}
+
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

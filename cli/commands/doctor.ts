@@ -8,7 +8,7 @@ import { checkKeys, checkRegistry } from "../doctor/keys.ts";
 import { checkLogs, checkPolicy } from "../doctor/logs.ts";
 import { checkOutbox } from "../doctor/outbox.ts";
 import { checkIssuers, checkToken } from "../doctor/tokens.ts";
-import { examples, pathOption, repeatable } from "../options.ts";
+import { examples, ownerKeyOption, pathOption, repeatable, serviceOptions } from "../options.ts";
 import { VERDICT_EXITS } from "../reading.ts";
 import { screenOf } from "../timeline.ts";
 import { verifierOptions } from "../verifier.ts";
@@ -30,11 +30,9 @@ const INDENT = " ".repeat(20);
 export function define(command: Command): void {
   const options = [
     new Option("--json", "print the checks as JSON"),
-    repeatable(pathOption("ownerKey", "the owner's private key")),
-    pathOption("serviceKey", "the service's private key"),
-    repeatable(pathOption("issuerPub", "an issuer's public key or JWKS URL")),
+    ownerKeyOption(),
+    ...serviceOptions(),
     repeatable(pathOption("tokenFile", "an agent's token")),
-    pathOption("outbox", "the service's outbox"),
     repeatable(new Option("--final <path>", "the last checkpoint of a retired log")),
     ...verifierOptions(),
   ];

@@ -29,7 +29,7 @@ interface Options extends OwnerFlags, EventFilter {
 export function define(command: Command): void {
   command
     .argument("[receipts...]", "receipts as LOG#INDEX, in place of filters", addPlace)
-    .option("-o, --out <file>", "the file to write, which must not exist", "evidence.json")
+    .option("-o, --out <path>", "the file to write, which must not exist", "evidence.json")
     .option("--all", "allow the whole trail to be disclosed")
     .option("--tlog-proof <folder>", "also write each receipt's C2SP .tlog-proof there");
   const filters = filterOptions();

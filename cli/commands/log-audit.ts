@@ -46,7 +46,7 @@ interface Options {
 export function define(command: Command): void {
   command
     .argument("[log]", "the log's URL, or a mirror's, or a folder of tiles (default: the policy's only log)")
-    .addOption(pathOption("policy", "the log's key, endpoint and quorum"))
+    .addOption(pathOption("policy", "the log's public key, endpoint and quorum"))
     .addOption(
       new Option("--vkey <vkey>", "the log's verifier key, in place of a policy").conflicts("policy"),
     )

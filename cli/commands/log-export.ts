@@ -36,7 +36,7 @@ export function define(command: Command): void {
   command
     .argument("<destination>", "a folder, or s3://BUCKET/PREFIX")
     .addOption(storeOption("logStore", "where the log is kept"))
-    .addOption(pathOption("policy", "lists the log's public key"))
+    .addOption(pathOption("policy", "the log's public key"))
     .option("--follow", "keep exporting as the log grows")
     .option("--interval <seconds>", "with --follow: the pause between passes", integerFrom(1, 3600), 1)
     .addOption(

@@ -30,8 +30,8 @@ interface Target extends Record<Side, string> {
 export function define(command: Command): void {
   command
     .argument("[evidence]", 'a file from "sello evidence", which is verified first')
-    .option("--input <file>", "the call's input, as JSON or raw bytes")
-    .option("--output <file>", "the call's output")
+    .option("--input <path>", "the call's input, as JSON or raw bytes")
+    .option("--output <path>", "the call's output")
     .addOption(new Option("--hash <hex>", "a hash from a report, in place of evidence").argParser(parseHash))
     .option("--action <type>", "with --hash: the event's action type, which says whose rules apply")
     .option("--request <line>", 'for HTTP: the method, path and query, such as "POST /refunds?dry=1"')

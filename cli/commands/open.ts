@@ -7,15 +7,11 @@ import { type OpenedEnvelope, openEnvelope } from "../../src/owner/open-envelope
 import { type OwnerOptions, openOwnerRegistry, readOwnerKeys } from "../../src/owner/settings.ts";
 import { OUTCOMES } from "../../src/receipt/own-fields.ts";
 import { EXIT, reportFailure } from "../exit.ts";
-import { dirOption, examples, pathOption, registryOptions, repeatable } from "../options.ts";
+import { dirOption, examples, ownerKeyOption, registryOptions } from "../options.ts";
 
 export function define(command: Command): void {
-  command.argument("<file>", "one envelope, as raw CBOR").option("--json", "print it as JSON");
-  for (const option of [
-    repeatable(pathOption("ownerKey", "the owner's private key")),
-    ...registryOptions(),
-    dirOption(),
-  ]) {
+  command.argument("<file>", "one envelope, as raw CBOR").option("--json", "print the receipt as JSON");
+  for (const option of [ownerKeyOption(), ...registryOptions(), dirOption()]) {
     command.addOption(option);
   }
   command

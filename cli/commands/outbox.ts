@@ -15,7 +15,7 @@ import {
 import { openOutbox } from "../../src/service/outbox/outbox.ts";
 import { createReporter } from "../../src/service/report.ts";
 import { EXIT } from "../exit.ts";
-import { dirOption, examples, integerFrom, pathOption } from "../options.ts";
+import { dirOption, examples, integerFrom, pathOption, policyOption } from "../options.ts";
 
 const ACTIONS = ["show", "publish", "retry"] as const;
 
@@ -36,8 +36,8 @@ export function define(command: Command): void {
     )
     .option("--timeout <seconds>", "how long to keep trying a log", integerFrom(1, 86_400), 30)
     .option("--json", "print the outbox's state as JSON")
-    .addOption(pathOption("outbox", "the outbox's folder"))
-    .addOption(pathOption("policy", "the trusted logs and witnesses"))
+    .addOption(pathOption("outbox", "the folder in which receipts wait"))
+    .addOption(policyOption())
     .addOption(dirOption())
     .addHelpText("after", examples("sello outbox", "sello outbox publish --timeout 60", "sello outbox retry"))
     .action(async (action: (typeof ACTIONS)[number], options: Options) => {

@@ -17,7 +17,7 @@ import {
   integerFrom,
   pathOption,
   portOption,
-  repeatable,
+  serviceOptions,
 } from "../options.ts";
 import { untilStopped } from "../serving.ts";
 
@@ -44,14 +44,13 @@ export function define(command: Command): void {
     .option("--upstream <url>", "a Streamable HTTP server to stand in front of")
     .option("--forward-token", "pass the Authorization header on to the upstream")
     .addOption(hostOption())
-    .addOption(portOption(8788))
-    .addOption(pathOption("serviceKey", "the service's private key"))
-    .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
+    .addOption(portOption(8788));
+  for (const option of serviceOptions()) command.addOption(option);
+  command
     .option("--iss <issuer>", "the iss that every token must have; needed if the keys serve several tenants")
     .addOption(pathOption("policy", "the logs to publish to"))
-    .addOption(pathOption("outbox", "the folder in which receipts wait"))
     .option(
-      "--max-heartbeats-per-minute <count>",
+      "--max-heartbeats-per-minute <n>",
       "the most that it takes on as an anchor (default: 6000)",
       integerFrom(0, 1_000_000),
     )

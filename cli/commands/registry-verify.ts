@@ -12,7 +12,7 @@ export function define(command: Command): void {
   for (const option of registryOptions()) command.addOption(option);
   command
     .argument("[registries...]", "files or URLs, as for --registry")
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .addOption(dirOption())
     .addHelpText(
       "after",

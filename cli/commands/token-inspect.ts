@@ -45,8 +45,8 @@ export function define(command: Command): void {
       "[file]",
       "the token's file, or - for standard input (default: $SELLO_TOKEN_FILE, or token.jwt in --dir)",
     )
-    .addOption(pathOption("issuerPub", "the issuer's public key or JWKS, as a file or a URL"))
-    .option("--json", "print JSON")
+    .addOption(pathOption("issuerPub", "an issuer's public key or JWKS, as a file or a URL"))
+    .option("--json", "print the result as JSON")
     .addOption(dirOption())
     .addHelpText(
       "after",

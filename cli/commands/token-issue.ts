@@ -8,7 +8,7 @@ import { issueToken } from "../../src/identity/token.ts";
 import { defaultPath, makePrivateFolder, PATHS } from "../../src/io/directory.ts";
 import { createFile } from "../../src/io/files.ts";
 import { readPolicy } from "../../src/io/policy-file.ts";
-import { dirOption, examples, pathOption, repeatable } from "../options.ts";
+import { dirOption, examples, pathOption, policyOption, repeatable } from "../options.ts";
 import { tellAnchors } from "../telling.ts";
 import { parseDuration } from "../time.ts";
 
@@ -38,7 +38,7 @@ export function define(command: Command): void {
       repeatable(new Option("--recipient <path>", "a further public key that can read the receipts")),
     )
     .addOption(repeatable(new Option("--log <url>", "a log that the owner trusts (default: the policy's)")))
-    .addOption(pathOption("policy", "the log policy").conflicts("log"))
+    .addOption(policyOption().conflicts("log"))
     .option("--iss <name>", "who issues it")
     .option("--sub <name>", "the agent that will use it")
     .addOption(repeatable(new Option("--aud <identifier>", "a service that may accept it (default: any)")))

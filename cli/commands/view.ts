@@ -16,10 +16,10 @@ interface Flags extends OwnerFlags, DivergeFlags {
 }
 
 export function define(command: Command): void {
-  const tracing = repeatable(new Option("--trace <file>", "an agent's trace, to compare with the receipts"));
+  const tracing = repeatable(new Option("--trace <path>", "an agent's trace, to compare with the receipts"));
   const serving = [...ownerOptions(), portOption(0), tracing.helpGroup("Traces:"), ...divergeOptions()];
   const writing = new Option(
-    "--write-verifier <file>",
+    "--write-verifier <path>",
     "serve nothing, and write the page that checks evidence offline",
   ).conflicts(serving.map((option) => option.attributeName()));
   for (const option of [...serving, writing]) command.addOption(option);

@@ -1,9 +1,8 @@
-import { equalBytes, fromText, toHex, toText, utf8 } from "../crypto/bytes.ts";
+import { equalBytes, fromText, toHex, utf8 } from "../crypto/bytes.ts";
 import { ed25519Verify, isEd25519PublicKey } from "../crypto/primitives.ts";
-import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import type { Signer } from "../receipt/seal.ts";
-import { formatTimestamp, parseTimestamp } from "../receipt/timestamp.ts";
+import { parseTimestamp } from "../receipt/timestamp.ts";
 
 /** Which service each key belongs to. Both maps are keyed by `kid`, in lowercase hex. */
 export interface Registry {
@@ -19,20 +18,6 @@ export interface SignedRegistry {
 }
 
 export const EMPTY_REGISTRY: Registry = { signers: new Map(), revoked: new Map() };
-
-export function signRegistry(registry: Registry, root: SigningKey): SignedRegistry {
-  const signers = [...registry.signers].map(([kid, { service, publicKey }]) => [
-    kid,
-    { service_identifier: service, public_key_ed25519: toText(publicKey, "base64url") },
-  ]);
-  const revoked = [...registry.revoked].map(([kid, time]) => [kid, { revoked_at: formatTimestamp(time) }]);
-  const json = {
-    ...Object.fromEntries(signers),
-    ...(revoked.length > 0 && { revoked: Object.fromEntries(revoked) }),
-  };
-  const bytes = utf8(`${JSON.stringify(json, null, 2)}\n`);
-  return { bytes, signature: toText(root.sign(bytes), "base64url") };
-}
 
 /**
  * Reads a registry that one of the trust roots signed. A bad signature voids all of it.
@@ -123,10 +108,6 @@ export function withKey(
 ): Registry {
   const signers = new Map([[kidHex(key.kid), { service, publicKey: key.publicKey }]]);
   return mergeRegistries([registry, { ...EMPTY_REGISTRY, signers }]);
-}
-
-export function withRevocation(registry: Registry, kid: string, revokedAt: number): Registry {
-  return mergeRegistries([registry, { ...EMPTY_REGISTRY, revoked: new Map([[kid, revokedAt]]) }]);
 }
 
 /** The service behind a `kid` in hex, revoked or not. */

@@ -62,6 +62,17 @@ export function replaceFile(path: string, data: string | Uint8Array, mode = 0o64
   return publish(path, data, mode, rename);
 }
 
+/** Makes an empty file, unsynced, unless it exists. Of several processes that try, one gets true. */
+export async function claimFile(path: string, mode?: number): Promise<boolean> {
+  try {
+    await writeFile(path, "", { flag: "wx", mode });
+    return true;
+  } catch (thrown) {
+    if (hasErrorCode(thrown, "EEXIST")) return false;
+    throw thrown;
+  }
+}
+
 export function hasErrorCode(thrown: unknown, code: string): boolean {
   return thrown instanceof Error && (thrown as NodeJS.ErrnoException).code === code;
 }

@@ -1,8 +1,8 @@
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SelloError } from "../error.ts";
-import { hasErrorCode } from "./files.ts";
+import { claimFile } from "./files.ts";
 
 const PATIENCE_MS = 10_000;
 const RETRY_MS = 20;
@@ -15,7 +15,7 @@ export async function withLock<T>(path: string, edit: () => Promise<T>): Promise
   const lock = `${path}.lock`;
   await mkdir(dirname(path), { recursive: true });
   const deadline = Date.now() + PATIENCE_MS;
-  while (!(await take(lock))) {
+  while (!(await claimFile(lock))) {
     if (Date.now() > deadline) {
       throw new SelloError("file-locked", `something else is editing ${path}; if nothing is, remove ${lock}`);
     }
@@ -25,15 +25,5 @@ export async function withLock<T>(path: string, edit: () => Promise<T>): Promise
     return await edit();
   } finally {
     await rm(lock, { force: true });
-  }
-}
-
-async function take(lock: string): Promise<boolean> {
-  try {
-    await writeFile(lock, "", { flag: "wx" });
-    return true;
-  } catch (thrown) {
-    if (hasErrorCode(thrown, "EEXIST")) return false;
-    throw thrown;
   }
 }

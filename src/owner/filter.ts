@@ -1,3 +1,4 @@
+import { fold } from "../display.ts";
 import { SelloError } from "../error.ts";
 import type { Status } from "../receipt/body.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
@@ -84,10 +85,6 @@ function valueTest(part: Part, value: string): Test {
     const text = event[FIELDS[part]];
     return text !== undefined && (pieces ? fitsPattern(fold(text), pieces) : fold(text) === wanted);
   };
-}
-
-function fold(text: string): string {
-  return text.normalize().toLowerCase();
 }
 
 /** @param pieces What lies between the stars. A regular expression could backtrack for ever on a service's text. */

@@ -176,7 +176,7 @@ export class PrivateLookups {
 
   /** A reference keeps its first prefix. If that narrowed as the log grew, fewer and fewer of the first crowd would be left in it. */
   async #choose(visit: Visit): Promise<void> {
-    const { memory, signal } = this.#run;
+    const { signal } = this.#run;
     const shelves: Shelf[] = [];
     for (const [prefix, subjects] of await choosePrefixes(
       this.#source,
@@ -190,12 +190,7 @@ export class PrivateLookups {
         if (subject.shelf?.stage(encodeHiding({ ...subject, prefix }))) shelves.push(subject.shelf);
       }
     }
-    try {
-      memory.save(this.#source.log, shelves, []);
-    } catch (thrown) {
-      const { code, message } = expected(thrown);
-      visit.findings.add({ code, severity: "unchecked", message });
-    }
+    visit.save(shelves, []);
   }
 
   #cover(prefix: string, subject: Subject): void {

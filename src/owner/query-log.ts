@@ -1,4 +1,3 @@
-import { expected } from "../error.ts";
 import { formatTimestamp } from "../receipt/timestamp.ts";
 import type { TrustedLog } from "../tlog/policy.ts";
 import { quorumsIntersect } from "../tlog/quorum.ts";
@@ -12,8 +11,6 @@ import type { Completeness, Finding, LogReport } from "./report.ts";
 import { Scan } from "./scan.ts";
 import type { Tally } from "./tally.ts";
 import { isDiscreet, type LogSource, type Run, Visit } from "./visit.ts";
-
-export type { LogSource };
 
 export interface LogAnswer {
   report: LogReport;
@@ -92,15 +89,7 @@ export class LogQuery {
   }
 
   #save(visit: Visit, shelves: readonly Shelf[], vouching = [...visit.vouching]): void {
-    if (shelves.length + vouching.length === 0) return;
-    try {
-      this.#run.memory.save(this.#source.log, shelves, vouching);
-    } catch (thrown) {
-      // A full disk costs the next run time, and must not cost this one its report.
-      const { code, message } = expected(thrown);
-      visit.findings.add({ code, severity: "unchecked", message });
-    }
-    for (const checkpoint of vouching) visit.vouching.delete(checkpoint);
+    if (shelves.length + vouching.length > 0) visit.save(shelves, vouching);
   }
 
   #reportOf({ served, isWhole }: Visit): LogReport {

@@ -6,7 +6,7 @@ import { verifyWitnessedCheckpoint, type WitnessedCheckpoint } from "../tlog/wit
 import { checkFreshness, type History, recallHistory } from "./history.ts";
 import type { InspectionKeys } from "./inspect.ts";
 import type { Inspector } from "./inspector.ts";
-import type { OwnerMemory } from "./memory.ts";
+import type { OwnerMemory, Shelf } from "./memory.ts";
 import type { Finding } from "./report.ts";
 import { Findings } from "./tally.ts";
 
@@ -76,6 +76,17 @@ export class Visit {
     this.served.add(checkpoint);
     const stale = checkFreshness(checkpoint, this.#source.log, this.#run.now(), this.#source.final);
     if (stale) this.spoil(stale);
+  }
+
+  /** A full disk costs the next run time, and must not cost this one its report. */
+  save(shelves: readonly Shelf[], vouching: readonly WitnessedCheckpoint[]): void {
+    try {
+      this.#run.memory.save(this.#source.log, shelves, vouching);
+    } catch (thrown) {
+      const { code, message } = expected(thrown);
+      this.findings.add({ code, severity: "unchecked", message });
+    }
+    for (const checkpoint of vouching) this.vouching.delete(checkpoint);
   }
 
   async newestCheckpoint(): Promise<WitnessedCheckpoint | undefined> {

@@ -4,10 +4,11 @@ import { expect, onTestFinished, test } from "vitest";
 import type { Check } from "../../cli/doctor/check.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { generateKey } from "../../src/identity/key-file.ts";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { listen } from "../../src/io/listen.ts";
 import { setUp } from "../evidence/directory.ts";
 import { sello } from "../support/processes.ts";
+import { withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
 /** The exit code, and each check that was not ok. Every such check must say how to mend it. */

@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { testLog } from "../support/logs.ts";
 import { SERVICE, testDirectory } from "../support/notaries.ts";
 import { sello } from "../support/processes.ts";
+import { withRevocation } from "../support/registries.ts";
 import { cast } from "../support/trails.ts";
 
 async function scene(actionType = "refund") {

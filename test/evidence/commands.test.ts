@@ -1,9 +1,10 @@
 import { copyFileSync, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { makeEvidence, reconstruct } from "../../src/index.ts";
 import { sello } from "../support/processes.ts";
+import { withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { setUp } from "./directory.ts";
 

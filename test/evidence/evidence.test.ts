@@ -4,12 +4,13 @@ import { toText } from "../../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { SelloError } from "../../src/error.ts";
-import { EMPTY_REGISTRY, kidHex, withKey, withRevocation } from "../../src/identity/registry.ts";
+import { EMPTY_REGISTRY, kidHex, withKey } from "../../src/identity/registry.ts";
 import { MAX_EVIDENCE_BYTES, MAX_EVIDENCE_RECEIPTS } from "../../src/limits.ts";
 import { type Evidence, encodeEvidence, parseEvidence, tlogProof } from "../../src/owner/evidence/format.ts";
 import type { EvidenceReport } from "../../src/owner/evidence/verify.ts";
 import { parseEnvelope, signEnvelope } from "../../src/receipt/envelope.ts";
 import { handmadeLog, logKeys } from "../support/handmade-log.ts";
+import { withRevocation } from "../support/registries.ts";
 import { SHOP } from "../support/trails.ts";
 import { MINUTE, scene } from "./scene.ts";
 

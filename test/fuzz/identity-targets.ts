@@ -2,7 +2,7 @@ import { deepStrictEqual } from "node:assert";
 import { decodeJwt } from "jose";
 import { parseDocument } from "yaml";
 import { heartbeatsClaim } from "../../src/identity/heartbeat-claim.ts";
-import { parseRegistry, signRegistry, verifyRegistry } from "../../src/identity/registry.ts";
+import { parseRegistry, verifyRegistry } from "../../src/identity/registry.ts";
 import * as tokens from "../../src/identity/token.ts";
 import { readTokenList } from "../../src/identity/token-file.ts";
 import { createTokenVerifier } from "../../src/identity/token-verifier.ts";
@@ -15,6 +15,7 @@ import {
   TOKEN,
   unhex,
 } from "../../test-vectors/generate/cast.ts";
+import { signRegistry } from "../support/registries.ts";
 import { mutateBytes, mutateText } from "./mutate-bytes.ts";
 import { mutateJson } from "./mutate-json.ts";
 import type { Random } from "./random.ts";

@@ -2,14 +2,7 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { generateKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
-import {
-  EMPTY_REGISTRY,
-  kidHex,
-  type Registry,
-  signRegistry,
-  withKey,
-  withRevocation,
-} from "../../src/identity/registry.ts";
+import { EMPTY_REGISTRY, kidHex, type Registry, withKey } from "../../src/identity/registry.ts";
 import {
   loadRegistry,
   MAX_REGISTRY_AGE_MS,
@@ -19,6 +12,7 @@ import {
 import { MAX_REGISTRY_BYTES } from "../../src/limits.ts";
 import { serve } from "../io/serve.ts";
 import { codeAfter } from "../receipt/fixtures.ts";
+import { signRegistry, withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["Date"] }));

@@ -3,7 +3,8 @@ import { publish } from "../../src/client/publish.ts";
 import { concat } from "../../src/crypto/bytes.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { SelloError } from "../../src/error.ts";
-import { EMPTY_REGISTRY, kidHex, withKey, withRevocation } from "../../src/identity/registry.ts";
+import { EMPTY_REGISTRY, kidHex, withKey } from "../../src/identity/registry.ts";
+import { withRevocation } from "../support/registries.ts";
 import { envelope, envelopes, SERVICE_KEY } from "./fixtures.ts";
 import { rig, START } from "./rig.ts";
 

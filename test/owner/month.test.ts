@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { recordToken } from "../../src/identity/record-token.ts";
-import { kidHex, withKey, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex, withKey } from "../../src/identity/registry.ts";
 import { tokenReference } from "../../src/identity/token.ts";
 import type { Report } from "../../src/owner/index.ts";
 import { servedLog } from "../support/logs.ts";
 import { testDirectory } from "../support/notaries.ts";
 import { sello } from "../support/processes.ts";
+import { withRevocation } from "../support/registries.ts";
 import { cast } from "../support/trails.ts";
 
 const HOUR = 3_600_000;

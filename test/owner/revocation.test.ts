@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { LogApi } from "../../src/client/log-api.ts";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { handmadeLog } from "../support/handmade-log.ts";
+import { withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { cast, gist } from "../support/trails.ts";
 

@@ -3,12 +3,13 @@ import { expect, test } from "vitest";
 import { toHex } from "../../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../../src/crypto/hpke.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
-import { kidHex, withKey, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex, withKey } from "../../src/identity/registry.ts";
 import { tokenReference } from "../../src/identity/token.ts";
 import { packLeaves } from "../../src/owner/batch.ts";
 import { createInspector } from "../../src/owner/inspector.ts";
 import { Sieve } from "../../src/owner/sieve.ts";
 import { handmadeLog } from "../support/handmade-log.ts";
+import { withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { cast, gist, SHOP } from "../support/trails.ts";
 

@@ -4,10 +4,11 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import type { LogApi } from "../../src/client/log-api.ts";
 import { signingKey } from "../../src/crypto/signing-key.ts";
 import { SelloError } from "../../src/error.ts";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { tokenReference } from "../../src/identity/token.ts";
 import { type OwnerOptions, openOwner, type Query, type Update } from "../../src/owner/index.ts";
 import { testLog } from "../support/logs.ts";
+import { withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { cast, gist } from "../support/trails.ts";
 

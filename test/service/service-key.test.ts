@@ -2,10 +2,11 @@ import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { generateKey, writeKeyFiles } from "../../src/identity/key-file.ts";
-import { kidHex, withRevocation } from "../../src/identity/registry.ts";
+import { kidHex } from "../../src/identity/registry.ts";
 import { openNotary, parsePolicy, readSigningKey, signingKey, withKey } from "../../src/index.ts";
 import { servedLog, testLog } from "../support/logs.ts";
 import { SERVICE, testDirectory, testNotary } from "../support/notaries.ts";
+import { withRevocation } from "../support/registries.ts";
 
 const PATIENT = { timeout: 30_000 };
 

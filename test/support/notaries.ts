@@ -5,7 +5,7 @@ import type { Connect } from "../../src/client/log-api.ts";
 import { toHex } from "../../src/crypto/bytes.ts";
 import type { SelloError } from "../../src/error.ts";
 import { generateKey, readOwnerKey, readSigningKey, writeKeyFiles } from "../../src/identity/key-file.ts";
-import { EMPTY_REGISTRY, type Registry, signRegistry, withKey } from "../../src/identity/registry.ts";
+import { EMPTY_REGISTRY, type Registry, withKey } from "../../src/identity/registry.ts";
 import { writeSignedRegistry } from "../../src/identity/registry-source.ts";
 import { issueToken, type TokenRequest } from "../../src/identity/token.ts";
 import { reconstruct } from "../../src/owner/index.ts";
@@ -14,6 +14,7 @@ import { openNotary } from "../../src/service/open-notary.ts";
 import type { NotaryOptions } from "../../src/service/options.ts";
 import type { Policy } from "../../src/tlog/policy.ts";
 import { testLog } from "./logs.ts";
+import { signRegistry } from "./registries.ts";
 import { tempDir } from "./temp-dir.ts";
 
 export const SERVICE = "payments.example/mcp";

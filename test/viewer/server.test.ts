@@ -3,17 +3,12 @@ import { get } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { generateKey, writeKeyFiles } from "../../src/identity/key-file.ts";
-import {
-  EMPTY_REGISTRY,
-  kidHex,
-  type Registry,
-  signRegistry,
-  withRevocation,
-} from "../../src/identity/registry.ts";
+import { EMPTY_REGISTRY, kidHex, type Registry } from "../../src/identity/registry.ts";
 import { writeSignedRegistry } from "../../src/identity/registry-source.ts";
 import { createTrail } from "../../viewer/trail.ts";
 import type { Changes } from "../../viewer/wire.ts";
 import { sello, startSello } from "../support/processes.ts";
+import { signRegistry, withRevocation } from "../support/registries.ts";
 import { tempDir } from "../support/temp-dir.ts";
 import { SHOP } from "../support/trails.ts";
 import { eventually } from "./browser.ts";

@@ -3,8 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { counted } from "../../src/display.ts";
 import type { AgentEvent, LogReport } from "../../src/owner/report.ts";
 import { Icon } from "../parts/icon.tsx";
-import { notesOf } from "../parts/notes.ts";
-import { Check, Facts, Quoted, SignatureCheck } from "../parts/receipt.tsx";
+import { Check, Facts, NoteChecks, Quoted, SignatureCheck } from "../parts/receipt.tsx";
 import { StatusLabel } from "../parts/status.tsx";
 import type { Row } from "../wire.ts";
 import { ask } from "./api.ts";
@@ -74,11 +73,7 @@ function Checks({ event, logs }: { event: AgentEvent; logs: LogReport[] }): JSX.
   return (
     <>
       <ul class="checks" aria-label="Checks">
-        {notesOf(event).map(({ label, tone, meaning }) => (
-          <Check key={label} tone={tone} title={label}>
-            {meaning}
-          </Check>
-        ))}
+        <NoteChecks {...event} />
         <SignatureCheck {...event} />
         {shown.map(({ log, index }) => (
           <Check key={`${log} ${index}`} title="In the log">

@@ -1,4 +1,4 @@
-import { printable } from "../../src/display.ts";
+import { fold, printable } from "../../src/display.ts";
 import { notesOf } from "../parts/notes.ts";
 import type { Row } from "../wire.ts";
 
@@ -56,8 +56,4 @@ function finder(word: string): (text: string) => boolean {
     if (!known.has(text)) known.set(text, fold(printable(text)).includes(word));
     return known.get(text) as boolean;
   };
-}
-
-function fold(text: string): string {
-  return text.normalize().toLowerCase();
 }

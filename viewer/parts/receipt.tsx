@@ -3,6 +3,7 @@ import { printable, printableJson } from "../../src/display.ts";
 import { describeKid } from "../../src/identity/registry.ts";
 import type { AgentEvent, EventReceipt } from "../../src/owner/report.ts";
 import { Icon, type Tone } from "./icon.tsx";
+import { notesOf } from "./notes.ts";
 import { clockTime } from "./time.ts";
 
 // What both pages say of a receipt.
@@ -17,6 +18,14 @@ export function Check(props: { tone?: Tone; title: string; children: ComponentCh
       </div>
     </li>
   );
+}
+
+export function NoteChecks(event: Parameters<typeof notesOf>[0]): JSX.Element[] {
+  return notesOf(event).map(({ label, tone, meaning }) => (
+    <Check key={label} tone={tone} title={label}>
+      {meaning}
+    </Check>
+  ));
 }
 
 /** Text from a service or a log, which can neither hide characters nor reorder the words around it. */

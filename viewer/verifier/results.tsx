@@ -4,8 +4,7 @@ import { counted } from "../../src/display.ts";
 import { placeName } from "../../src/owner/evidence/format.ts";
 import type { EvidenceCheck, EvidenceReport, ExhibitReport } from "../../src/owner/evidence/verify.ts";
 import { Icon } from "../parts/icon.tsx";
-import { notesOf } from "../parts/notes.ts";
-import { Check, Facts, Quoted } from "../parts/receipt.tsx";
+import { Check, Facts, NoteChecks, Quoted } from "../parts/receipt.tsx";
 import { StatusLabel } from "../parts/status.tsx";
 import { TONES, Verdict } from "../parts/verdict.tsx";
 
@@ -66,11 +65,7 @@ function Exhibit({ exhibit }: { exhibit: ExhibitReport }): JSX.Element {
         </span>
       </header>
       <ul class="checks" aria-label="Checks">
-        {notesOf({ outcome: receipt?.outcome }).map(({ label, tone, meaning }) => (
-          <Check key={label} tone={tone} title={label}>
-            {meaning}
-          </Check>
-        ))}
+        <NoteChecks outcome={receipt?.outcome} />
         {checks.map(({ name, verdict, message, code }) => (
           <Check
             key={name}

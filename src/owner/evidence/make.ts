@@ -8,7 +8,6 @@ import { TILE_WIDTH, tileAt } from "../../tlog/tile.ts";
 import { verifyWitnessedCheckpoint } from "../../tlog/witnessed.ts";
 import { checkPlacement, type Trust } from "../check-receipt.ts";
 import { groupBy } from "../group-by.ts";
-import type { LogSource } from "../query-log.ts";
 import {
   type OwnerOptions,
   openOwnerRegistry,
@@ -16,6 +15,7 @@ import {
   readOwnerKeys,
   readOwnerPolicy,
 } from "../settings.ts";
+import type { LogSource } from "../visit.ts";
 import {
   checkReceiptCount,
   type Exhibit,

@@ -1,10 +1,10 @@
-import { readdir, rm, writeFile } from "node:fs/promises";
+import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { toHex } from "../../crypto/bytes.ts";
 import { sha256Text } from "../../crypto/primitives.ts";
 import { parseReference } from "../../identity/references.ts";
 import type { AuthenticToken } from "../../identity/token-verifier.ts";
-import { hasErrorCode, readText, replaceFile } from "../../io/files.ts";
+import { claimFile, readText, replaceFile } from "../../io/files.ts";
 import { claimStoreFolder } from "../../io/store-format.ts";
 import { unlessGone } from "../outbox/folder.ts";
 
@@ -84,16 +84,8 @@ export function anchorFolder(outbox: string): AnchorFolder {
       const { service, reference, claims } = JSON.parse(text);
       return { service, reference: new Uint8Array(Buffer.from(parseReference(reference), "hex")), claims };
     },
-    async take(name, due) {
-      try {
-        // Not synced: if a power cut loses it, one heartbeat is made twice.
-        await writeFile(fileOf(name, due), "", { flag: "wx", mode: 0o600 });
-        return true;
-      } catch (thrown) {
-        if (hasErrorCode(thrown, "EEXIST")) return false;
-        throw thrown;
-      }
-    },
+    // Not synced: if a power cut loses it, one heartbeat is made twice.
+    take: (name, due) => claimFile(fileOf(name, due), 0o600),
     async drop(name, { taken }) {
       await rm(fileOf(name, "json"), { force: true });
       await release(name, taken);
