@@ -15,7 +15,7 @@ export const COMMANDS: Record<string, Entry> = {
     summary: "show what an agent did, verified",
     load: () => import("./commands/reconstruct.ts"),
   },
-  view: { summary: "show the same in a local page, live", load: () => import("./commands/view.ts") },
+  view: { summary: "show what an agent did in a local page, live", load: () => import("./commands/view.ts") },
   evidence: {
     summary: "prove chosen receipts to someone else",
     load: () => import("./commands/evidence.ts"),
@@ -126,3 +126,18 @@ export const COMMANDS: Record<string, Entry> = {
     },
   },
 };
+
+/** Gives `parent` every command's name and summary, and loads the definitions of those that are wanted. */
+export async function addCommands(
+  parent: Command,
+  isWanted: (name: string, depth: number) => boolean,
+  commands = COMMANDS,
+  depth = 0,
+): Promise<void> {
+  for (const [name, entry] of Object.entries(commands)) {
+    const command = parent.command(name).description(entry.summary);
+    if (!isWanted(name, depth)) continue;
+    if ("commands" in entry) await addCommands(command, isWanted, entry.commands, depth + 1);
+    else (await entry.load()).define(command);
+  }
+}

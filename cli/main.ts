@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, type ErrorOptions } from "commander";
 import { withoutSecrets } from "../src/io/secrets.ts";
-import { COMMANDS } from "./commands.ts";
+import { addCommands } from "./commands.ts";
 import { EXIT, reportFailure } from "./exit.ts";
 
 /** Commander quotes what it cannot parse, and a misspelt `--flag=value` whole. */
@@ -27,14 +27,6 @@ const program = new DiscreetCommand("sello")
 
 // Only the command that was named is loaded, so that help and errors come at once.
 const words = process.argv.slice(2).filter((word) => word !== "help");
-async function addCommands(parent: Command, commands: typeof COMMANDS, depth: number): Promise<void> {
-  for (const [name, entry] of Object.entries(commands)) {
-    const command = parent.command(name).description(entry.summary);
-    if (words[depth] !== name) continue;
-    if ("commands" in entry) await addCommands(command, entry.commands, depth + 1);
-    else (await entry.load()).define(command);
-  }
-}
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -42,7 +34,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  await addCommands(program, COMMANDS, 0);
+  await addCommands(program, (name, depth) => words[depth] === name);
   await program.parseAsync();
 } catch (thrown) {
   if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? EXIT.ok : EXIT.cannotBegin;

@@ -35,7 +35,10 @@ export function filterOptions(): Option[] {
     new Option("--until <time>", "before a time, or to the end of a date in UTC").argParser(parseEndTime),
     repeatable(new Option("--service <identifier>", "only this service's events")),
     repeatable(new Option("--action <pattern>", "only actions that begin so, or that fit a pattern with *")),
-    new Option("--status <status>", `only ${STATUSES.join(", ")}; repeatable`).argParser(addStatuses),
+    new Option(
+      "--status <status>",
+      `only events with this status: ${STATUSES.join(", ")}; repeatable`,
+    ).argParser(addStatuses),
     repeatable(new Option("--agent <label>", "only this agent's events")),
   ].map((option) => option.helpGroup("Filters:"));
 }
