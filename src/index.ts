@@ -1,13 +1,15 @@
 export type { Connect } from "./client/log-api.ts";
 export { x25519KeyPair } from "./crypto/hpke.ts";
+export type { KeyPair } from "./crypto/provider.ts";
 export { type SigningKey, signingKey } from "./crypto/signing-key.ts";
 export { SelloError } from "./error.ts";
 export { readOwnerKey, readPublicKey, readSigningKey } from "./identity/key-file.ts";
 export { recordToken } from "./identity/record-token.ts";
 export type { KnownReference, KnownToken } from "./identity/references.ts";
 export { EMPTY_REGISTRY, type Registry, withKey } from "./identity/registry.ts";
-export { issueToken } from "./identity/token.ts";
-export { readTokenList } from "./identity/token-file.ts";
+export { loadRegistry } from "./identity/registry-source.ts";
+export { issueToken, type TokenRequest } from "./identity/token.ts";
+export { readTokenList, type TokenList } from "./identity/token-file.ts";
 export * from "./owner/index.ts";
 export { hashAction } from "./receipt/action-hash.ts";
 export { tellAnchor } from "./service/anchor/tell.ts";

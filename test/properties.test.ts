@@ -4,7 +4,7 @@ import { toText, utf8 } from "../src/crypto/bytes.ts";
 import { x25519KeyPair } from "../src/crypto/hpke.ts";
 import { signingKey } from "../src/crypto/signing-key.ts";
 import { parseToken, tokenReference } from "../src/identity/token.ts";
-import { openEnvelope } from "../src/index.ts";
+import { openEnvelope } from "../src/owner/open-envelope.ts";
 import { decodeLeaf, type ReceiptLeaf } from "../src/tlog/leaf.ts";
 import { servedLog } from "./support/logs.ts";
 import { SERVICE, testDirectory, testNotary } from "./support/notaries.ts";

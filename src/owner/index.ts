@@ -3,10 +3,9 @@ export type { DivergeOptions } from "./divergence/doubts.ts";
 export type { Divergence, Entry as DivergenceEntry } from "./divergence/report.ts";
 export { parseTraces, readTraces, type Traces } from "./divergence/traces.ts";
 export { makeEvidence } from "./evidence/make.ts";
-export { type EvidenceReport, verifyEvidence } from "./evidence/verify.ts";
+export { type EvidenceReport, type Verifier, verifyEvidence } from "./evidence/verify.ts";
 export { type EventFilter, eventFilter } from "./filter.ts";
 export type { Update } from "./news.ts";
-export { type OpenedEnvelope, openEnvelope } from "./open-envelope.ts";
 export { type Owner, openOwner, type Query, reconstruct } from "./owner.ts";
 export type {
   AgentEvent,
