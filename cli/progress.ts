@@ -2,7 +2,7 @@ const REDRAW_MS = 100;
 const MAX_BAR_COLUMNS = 30;
 const ERASE_LINE = "\r\u001b[K";
 
-export interface Progress {
+interface Progress {
   update(done: number, total: number): void;
   /** Erases the bar, as must be done before anything else is printed. The next update brings it back. */
   clear(): void;

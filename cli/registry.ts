@@ -16,7 +16,7 @@ export interface EditOptions {
   rootKey?: string;
 }
 
-export interface KeyRow {
+interface KeyRow {
   kid: string;
   kidHex: string;
   /** Absent, as is the key, where only a revocation is known. */

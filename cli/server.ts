@@ -35,7 +35,7 @@ export function addServerOptions(command: Command, port: number, variablePrefix:
   addVariables(command, variablePrefix);
 }
 
-export interface Served extends Partial<Monitored> {
+interface Served extends Partial<Monitored> {
   app: Hono;
   /** Such as "open log https://log.example/api". */
   title: string;
@@ -48,7 +48,7 @@ export interface Served extends Partial<Monitored> {
   drain?(): Promise<void>;
 }
 
-export interface Server {
+interface Server {
   events: Events;
   /** Listens until the process is told to stop. */
   run(served: Served): Promise<void>;

@@ -9,7 +9,7 @@ export interface Share {
   release(): void;
 }
 
-export interface Budget {
+interface Budget {
   /** @param cutOff Ends the request. Its share has been released. */
   open(cutOff: () => void): Share;
   held(): number;

@@ -10,7 +10,7 @@ const REFUSALS = {
   behind: ["clock-behind", "the log's clock is over a minute behind its witnesses'"],
 } as const;
 
-export interface ClearanceOptions {
+interface ClearanceOptions {
   store: LogStore;
   cosigning: Cosigning;
   head: WitnessedHead;

@@ -13,7 +13,7 @@ import type { WitnessedHead } from "./witnessed-head.ts";
 const MINUTE_MS = 60_000;
 const RETRY_MS = 1000;
 
-export interface CosigningOptions {
+interface CosigningOptions {
   signer: CheckpointSigner;
   logKey: NoteKey;
   store: LogStore;

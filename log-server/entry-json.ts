@@ -2,7 +2,7 @@ import type { AppendReply, Placement } from "../src/client/log-api.ts";
 import { toText } from "../src/crypto/bytes.ts";
 import { formatTimestamp, wholeSeconds } from "../src/receipt/timestamp.ts";
 
-export type EntryJson = (envelope: Uint8Array, placement: Placement, proof: AppendReply["proof"]) => string;
+type EntryJson = (envelope: Uint8Array, placement: Placement, proof: AppendReply["proof"]) => string;
 
 /**
  * Writes the answer to a single POST. Answers that are written together share their time and their

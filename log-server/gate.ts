@@ -1,6 +1,6 @@
 import { logBusy } from "./refusals.ts";
 
-export type Gate = <T>(work: () => Promise<T>) => Promise<T>;
+type Gate = <T>(work: () => Promise<T>) => Promise<T>;
 
 /** Runs so much work at once, queues so much more, and refuses the rest. */
 export function createGate({ running, queued }: { running: number; queued: number }): Gate {

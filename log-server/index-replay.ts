@@ -8,7 +8,7 @@ import { readSoundLeaves } from "./stored-tree.ts";
 const LEAVES_A_READ = 8192;
 
 /** The reference index of a log's first `size` leaves. */
-export interface IndexState {
+interface IndexState {
   tree: IndexTree;
   size: number;
 }

@@ -1,6 +1,6 @@
 // Prometheus's text format, version 0.0.4.
 
-export interface Sample {
+interface Sample {
   suffix?: string;
   labels?: Record<string, string>;
   value: number;

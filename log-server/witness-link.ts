@@ -38,7 +38,7 @@ export interface Offer extends SignedHead {
   overtaken(witness: Witness): void;
 }
 
-export interface LinkOptions {
+interface LinkOptions {
   witness: Witness;
   addCheckpoint: AddCheckpoint;
   logKey: NoteKey;

@@ -21,7 +21,7 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-export interface ViewerAppOptions {
+interface ViewerAppOptions {
   html: string;
   secret: string;
   trail: Trail;

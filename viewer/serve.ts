@@ -12,7 +12,7 @@ import { createTrail } from "./trail.ts";
 
 const RETRY_MS = 2000;
 
-export interface Viewer {
+interface Viewer {
   /** With the secret as its fragment, which a browser puts in no request and no referrer. */
   url: string;
   /** Rejects if the first check cannot begin, or on a bug. Otherwise it lasts until the viewer is closed. */

@@ -19,7 +19,7 @@ const keptJson = z.object({ size: count, minute: count, note: z.string() });
 const lastJson = keptJson.extend({ from: count });
 
 /** The newest kept checkpoint, which the log may yet replace, and the first leaf that no earlier one holds. */
-export type LastKept = z.infer<typeof lastJson>;
+type LastKept = z.infer<typeof lastJson>;
 
 export function formatFile(key: NoteKey): ExportFile {
   return textFile("FORMAT", `${FORMAT}\n${formatVkey(key)}\n`, { ...TEXT, ...FRESH });

@@ -14,7 +14,7 @@ const FIRST_RETRY_MS = 100;
 const MAX_LIST_BYTES = 1024 * 1024;
 
 /** Nothing is looked up or assumed: no profile, no metadata service, no default endpoint. */
-export interface S3Settings {
+interface S3Settings {
   endpoint: string;
   region: string;
   accessKeyId: string;

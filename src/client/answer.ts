@@ -16,7 +16,7 @@ export interface FoundLeaf {
 }
 
 /** What differs between a lookup of a reference and one of a prefix. */
-export interface Question<Head> {
+interface Question<Head> {
   /** What the messages call it. */
   noun: "token" | "prefix";
   /** The size up to which the caller has the answer already. */

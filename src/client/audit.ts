@@ -50,7 +50,7 @@ export interface AuditReport {
   findings: AuditFinding[];
 }
 
-export interface Audit {
+interface Audit {
   /** Audits up to the log's present checkpoint. One pass at a time. */
   pass(): Promise<AuditReport>;
   /** Saves the progress. */

@@ -8,7 +8,7 @@ import { verifyWitnessedCheckpoint } from "../tlog/witnessed.ts";
 import { decodeIndexLeaf } from "./answer.ts";
 import { type CrowdQuery, type LogApi, privateUnsupported } from "./log-api.ts";
 
-export interface Crowd {
+interface Crowd {
   /** How many references each half of the prefix is proven to hold. It may hold more. */
   halves: [number, number];
   /** The index's. No prefix is longer. */

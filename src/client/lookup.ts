@@ -14,7 +14,7 @@ export interface LookupProgress {
 
 const START: LookupProgress = { size: 0, chain: EMPTY_CHAIN };
 
-export interface Lookup extends Answer {
+interface Lookup extends Answer {
   /** The bucket's chain at the checkpoint, from which a later lookup can go on if this one has no faults. */
   chain: Uint8Array;
 }

@@ -17,7 +17,7 @@ export interface PrefixLeaf extends FoundLeaf {
   reference: Uint8Array;
 }
 
-export interface PrefixLookup extends Omit<Answer, "pages"> {
+interface PrefixLookup extends Omit<Answer, "pages"> {
   pages: AsyncGenerator<PrefixLeaf[]>;
   /** After the last page, a later lookup can go on from these, if this one has no faults. */
   chains: PrefixProgress["chains"];

@@ -23,7 +23,7 @@ export interface KeyFile extends JWK {
   service?: string;
 }
 
-export interface PublicKey {
+interface PublicKey {
   kid: string;
   publicKey: Uint8Array;
   service?: string;

@@ -6,7 +6,7 @@ import { readBounded } from "./bounded.ts";
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
-export interface FileRead {
+interface FileRead {
   /** What the file should hold, for messages. */
   what: string;
   /** How to get such a file, for when it is missing. */

@@ -14,7 +14,7 @@ export interface Certificate {
   key: string;
 }
 
-export interface ListenOptions {
+interface ListenOptions {
   host?: string;
   port?: number;
   tls?: Certificate;

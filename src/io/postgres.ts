@@ -10,7 +10,7 @@ const SPLIT_PASSWORD = /^[^/]*\/\/[^/?#@]*:([^/?#@]*[/?#].*|[^/?#]*[/?#][^=]*)@/
 export type Query = <Row extends QueryResultRow>(text: string, values?: unknown[]) => Promise<Row[]>;
 
 /** What it takes to connect to one database, and to speak of it without its password. */
-export interface Postgres {
+interface Postgres {
   pg: typeof import("pg").default;
   config: ClientConfig;
   /** Such as `the database shop at db:5432`. */

@@ -9,9 +9,9 @@ const JOBS_A_WORKER = 6;
 const EXTENSION = extname(import.meta.url);
 
 /** A pure function. Its job, context and result must survive `structuredClone`. */
-export type Work<Job, Context, Result> = (job: Job, context: Context) => Result | Promise<Result>;
+type Work<Job, Context, Result> = (job: Job, context: Context) => Result | Promise<Result>;
 
-export interface PoolOptions<Job, Context, Result> {
+interface PoolOptions<Job, Context, Result> {
   work: Work<Job, Context, Result>;
   /** A module that calls `serveWork(work)`, without its extension. */
   entry: URL;

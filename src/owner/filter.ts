@@ -52,7 +52,7 @@ export function eventFilter(filter: EventFilter): Test {
   return (event) => tests.every((test) => test(event));
 }
 
-export interface UnmatchedValue {
+interface UnmatchedValue {
   part: Part;
   value: string;
   /** The values that the events do have. */

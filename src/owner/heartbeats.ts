@@ -11,7 +11,7 @@ import type { AnchorReport } from "./report.ts";
 const NO_HASH = toHex(HEARTBEAT.inputHash);
 
 /** What a heartbeat says. `previous` is when the one before it fell due, if the anchor made one. */
-export type Said = Schedule & { previous?: number };
+type Said = Schedule & { previous?: number };
 
 /** One heartbeat, however many logs hold it. Times are Unix milliseconds. */
 export interface Beat {

@@ -13,7 +13,7 @@ import type { OwnerMemory } from "./memory.ts";
 import type { Finding } from "./report.ts";
 
 /** An idle log is cosigned again every minute. */
-export const STALE_MS = 10 * 60_000;
+const STALE_MS = 10 * 60_000;
 
 /** @param final The last checkpoint of a retired log, which cannot go stale. */
 export function checkFreshness(

@@ -27,7 +27,7 @@ const KINDS = {
 } as const;
 
 /** What the owner could see. */
-export interface Sight {
+interface Sight {
   /** The time up to which every log's answer is known to be whole, if there is one. */
   asOf: number | undefined;
   /** The first `asOf` after the owner last saw a log fail, if it has. */

@@ -3,7 +3,7 @@ import { MAX_RECIPIENTS } from "../limits.ts";
 import { decodeCbor, encodeCbor } from "./cbor.ts";
 import { isCanonicalLogUrl } from "./log-url.ts";
 
-export const VERSION = "0.1.0";
+const VERSION = "0.1.0";
 
 const ALG = 1;
 const CRIT = 2;

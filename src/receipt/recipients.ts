@@ -6,7 +6,7 @@ import { encodeCbor } from "./cbor.ts";
 // A receipt's shared secret, wrapped for a further recipient. docs/recipients.md is the specification.
 
 /** The receipt that a wrapped secret belongs to. */
-export interface Binding {
+interface Binding {
   service: string;
   tokenReference: Uint8Array;
 }

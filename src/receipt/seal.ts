@@ -52,7 +52,7 @@ export interface Signer {
   publicKey: Uint8Array;
 }
 
-export function checkSignature(envelope: Envelope, signer: Signer): void {
+function checkSignature(envelope: Envelope, signer: Signer): void {
   if (!isSignedBy(envelope, signer.publicKey)) throw signatureInvalid(signer);
 }
 
@@ -64,7 +64,7 @@ export function signatureInvalid(signer: Signer): SelloError {
 }
 
 /** The key of an owner or a further recipient, or the secret of one receipt that either has disclosed. */
-export type OpeningKey = KeyPair | SharedSecret;
+type OpeningKey = KeyPair | SharedSecret;
 
 /** Checks the signature, decrypts with the first of the keys that fits, and validates the body. */
 export async function unseal(envelope: Envelope, signer: Signer, keys: readonly OpeningKey[]): Promise<Body> {

@@ -3,7 +3,7 @@ import type { Fields, FieldValue } from "../receipt/body.ts";
 import type { AuthorFields } from "./notary.ts";
 
 /** With the other limits, this keeps every envelope within its 16 KiB. */
-export const MAX_FIELDS_BYTES = 8 * 1024;
+const MAX_FIELDS_BYTES = 8 * 1024;
 const MAX_DEPTH = 16;
 /** The most that CBOR spends on an item's head, within these limits. */
 const HEAD_BYTES = 5;

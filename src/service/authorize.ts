@@ -9,7 +9,7 @@ import { createSealer, type Sealer } from "../receipt/seal.ts";
 import type { Sealed } from "./outbox/record.ts";
 import { CallRefused } from "./refusal.ts";
 
-export interface AuthorizerOptions {
+interface AuthorizerOptions {
   service: string;
   /** The key that signs now. */
   key(): SigningKey;

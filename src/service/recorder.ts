@@ -14,7 +14,7 @@ import { CallRefused } from "./refusal.ts";
 
 const REWRITE_MS = 500;
 
-export interface RecorderOptions {
+interface RecorderOptions {
   service: string;
   outbox: Outbox;
   maxPendingBytes: number;
@@ -23,7 +23,7 @@ export interface RecorderOptions {
 }
 
 /** Numbers each token's receipts, seals them and stores them. */
-export interface Recorder {
+interface Recorder {
   /** Stores a receipt that is final as it is. */
   write(recipient: Recipient, contents: Contents): Promise<ReceiptId>;
   /** Stores a heartbeat, and waits for no proof. */
@@ -33,7 +33,7 @@ export interface Recorder {
 }
 
 /** `onStored` is called once the final receipt is on disk, which is later if this throws. */
-export type Replace = (final: Contents, onStored: () => void) => Promise<ReceiptId>;
+type Replace = (final: Contents, onStored: () => void) => Promise<ReceiptId>;
 
 interface Place {
   stream: Uint8Array;

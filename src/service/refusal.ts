@@ -5,7 +5,7 @@ import type { ReceiptId } from "./notary.ts";
  * 400: the request cannot be put in a receipt. 401: no valid token. 403: a valid token that this
  * service cannot write receipts for. 500: the author's fields are wrong. 503: try again later.
  */
-export type RefusalStatus = 400 | 401 | 403 | 500 | 503;
+type RefusalStatus = 400 | 401 | 403 | 500 | 503;
 
 /** The notary's refusal of a call. Its message names no path or secret, and may be shown to the agent. */
 export class CallRefused extends SelloError {

@@ -12,7 +12,7 @@ const REVOCATION_MARGIN_MS = 5 * 60_000;
 
 type NamedKey = SigningKey & { service?: string };
 
-export interface ServiceKey {
+interface ServiceKey {
   readonly service: string;
   current(): SigningKey;
   /** Whether the registry has revoked the current key since it was taken up. */

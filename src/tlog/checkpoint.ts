@@ -4,7 +4,7 @@ import { HASH_BYTES, type TreeHead } from "./merkle.ts";
 import { type Note, parseNote, verifyNote } from "./note.ts";
 import type { NoteKey } from "./note-key.ts";
 
-export interface Checkpoint extends TreeHead {
+interface Checkpoint extends TreeHead {
   origin: string;
 }
 

@@ -8,7 +8,7 @@ import type { Group, Quorum, Witness } from "./quorum.ts";
 const MAX_STATEMENTS = 1024;
 
 /** Whose cosignatures count. */
-export interface Witnessing {
+interface Witnessing {
   witnesses: Witness[];
   /** Undefined under `quorum none`. */
   quorum: Quorum | undefined;

@@ -3,7 +3,7 @@ import { OUTCOMES, type Outcome } from "../../src/receipt/own-fields.ts";
 import type { Tone } from "./icon.tsx";
 
 /** Something about an event that its status does not say. */
-export interface Note {
+interface Note {
   label: string;
   tone: Tone;
   meaning: string;
@@ -15,7 +15,7 @@ const OUTCOME_MEANINGS: Record<Outcome, string> = {
   unhashable: "The action ran, but its result has no JSON form, so the output hash is zero.",
 };
 
-export const FLAG_NOTES: Record<EventFlag, Note> = {
+const FLAG_NOTES: Record<EventFlag, Note> = {
   "unknown-token": {
     label: "unknown token",
     tone: "bad",

@@ -4,7 +4,7 @@ import { toText, utf8 } from "../../crypto/bytes.ts";
 import { SelloError } from "../../error.ts";
 import { MAX_EVIDENCE_BYTES, MAX_EVIDENCE_RECEIPTS } from "../../limits.ts";
 
-export const EVIDENCE_FORMAT = "sello-evidence/1";
+const EVIDENCE_FORMAT = "sello-evidence/1";
 
 /** Where a receipt is. People write it `LOG#INDEX`. */
 export interface Place {

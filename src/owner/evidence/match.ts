@@ -25,7 +25,7 @@ export interface Readings {
   remarks: string[];
 }
 
-export type Reading = [how: string, value: unknown];
+type Reading = [how: string, value: unknown];
 
 /** The ways in which a file could be a call's input or output. */
 export async function readingsOf(file: Uint8Array, side: Side, context: MatchContext): Promise<Readings> {

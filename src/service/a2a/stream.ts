@@ -11,7 +11,7 @@ import { isAtRest, type Progress } from "./tasks.ts";
 export type Events = AsyncGenerator<StreamResponse, void, undefined>;
 
 /** What differs between sending a message and subscribing to a task. */
-export interface StreamPlan {
+interface StreamPlan {
   open(): Events;
   /** Gets the source once no more of its events will be sent. */
   release(source: Events): Promise<unknown>;

@@ -32,7 +32,7 @@ function verdictOn({ id, status }: Progress): CallResult {
   return { status: "success", ...AT_REST.get(status?.state), fields };
 }
 
-export interface Tasks {
+interface Tasks {
   /**
    * The status of the task that a message continues. Until the executor changes it, the task
    * still reads "input required" although it is running.

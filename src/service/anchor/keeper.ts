@@ -12,7 +12,7 @@ const AT_ONCE = 64;
 /** A timer may fire a little before the second for which it was set. */
 const PAST_THE_SECOND_MS = 5;
 
-export interface KeeperOptions {
+interface KeeperOptions {
   service: string;
   /** The outbox's folder. */
   outbox: string;

@@ -14,7 +14,7 @@ const AHEAD_SECONDS = 86_400;
 type Authorize = (token: string | undefined) => Promise<Authorization>;
 
 /** The two ways in which an anchor learns of a token. */
-export interface Learner {
+interface Learner {
   /** From a call, which is refused if the token names this service and cannot have its heartbeats. */
   authorize: Authorize;
   /** From being told. */

@@ -10,7 +10,7 @@ type Methods = Record<
   Method
 >;
 
-export interface HeldResponse {
+interface HeldResponse {
   /** Undefined until the handler has fixed the response's head. */
   body(): ResponseBody | undefined;
   /** Stops hashing, for a response that can no longer be sent. */

@@ -20,7 +20,7 @@ const MAX_SEGMENTS = 256;
 /** What a final receipt may have beyond its interrupted one, before it needs room that was not reserved. */
 const GROWTH_BYTES = 512;
 
-export interface OutboxOptions {
+interface OutboxOptions {
   folder: string;
   policy: Policy;
   connect?: Connect;

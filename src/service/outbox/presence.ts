@@ -26,7 +26,7 @@ export function randomName(): string {
   return randomBytes(8).toString("hex");
 }
 
-export function socketPath(folder: string, id: string): string {
+function socketPath(folder: string, id: string): string {
   return join(folder, `${id}.sock`);
 }
 

@@ -13,7 +13,7 @@ const IDLE_REST_MS = 200;
 const MAX_BACKOFF_MS = 15_000;
 const MAX_RETRY_AFTER_MS = 60 * 60_000;
 
-export interface PublisherOptions<Entry> {
+interface PublisherOptions<Entry> {
   log: TrustedLog;
   api: LogApi;
   /** How long a receipt waits for others to share its request. */

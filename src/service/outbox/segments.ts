@@ -26,7 +26,7 @@ export interface Entry extends Stored {
 }
 
 /** The journals of one notary: the one that takes new calls, and older ones until they are empty. */
-export interface Segments {
+interface Segments {
   readonly all: Set<Segment>;
   /** Stores the envelopes in one record, with room reserved for later ones. */
   put(envelopes: readonly Omit<Stored, "id">[], reserve: number): Promise<Entry[]>;
