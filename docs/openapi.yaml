@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Sello log
-  version: 0.1.0
+  version: 0.2.0
   description: >-
     A witnessed, append-only log of Sello receipts. A client believes no answer until it has checked
     the proofs, as log-format.md describes. log-api.md lists the error codes. Base64 is the standard
