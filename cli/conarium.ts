@@ -14,7 +14,7 @@ export function conariumAction<Args extends unknown[]>(
 ): void {
   const wantsJson = process.argv.some((word) => word === "--json" || word === "--json-v2");
   command
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .exitOverride((error) => {
       // Commander has already explained a bad command line on stderr.
       if (wantsJson && error.exitCode !== 0)

@@ -9,7 +9,7 @@ export function dirOption(): Option {
 }
 
 /** `--owner-key` for `ownerKey`. */
-function flagOf(setting: string): string {
+export function flagOf(setting: string): string {
   return `--${setting.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 

@@ -20,7 +20,7 @@ const STATUSES: Record<string, number> = {
   "signature-invalid": 403,
 };
 
-export interface AdmissionOptions {
+interface AdmissionOptions {
   url: string;
   bits: number;
   /** Without one, any key is admitted, and no signature is checked. */

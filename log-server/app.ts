@@ -28,7 +28,7 @@ const READABLE = { "access-control-allow-origin": "*", "x-content-type-options":
 const NOTE = { ...TEXT, ...READABLE, ...FRESH };
 const compress = promisify(gzip);
 
-export interface LogAppOptions {
+interface LogAppOptions {
   /** The log's canonical URL, under whose path it is served. */
   url: string;
   api: LogApi;

@@ -22,12 +22,12 @@ export interface Submission extends ReceiptKey {
 
 export type Outcome = Placement | Refusal;
 
-export interface Sequencer {
+interface Sequencer {
   /** Resolves once each placement is on disk. If it rejects, sending the same again is safe. */
   sequence(submissions: readonly Submission[]): Promise<Outcome[]>;
 }
 
-export interface SequencerOptions {
+interface SequencerOptions {
   store: LogStore;
   bits: number;
   /** The time for a batch. It throws while the clock or the store is not to be trusted. */

@@ -6,7 +6,7 @@ import { hasErrorCode } from "../../src/io/files.ts";
 import { notarize } from "../../src/service/mcp/notarize.ts";
 
 /** An MCP server that has only the canary's tools. */
-export interface CanaryMcp {
+interface CanaryMcp {
   fetch(request: Request): Promise<Response>;
   serveStdio(): void;
   close(): Promise<void>;

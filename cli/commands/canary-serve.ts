@@ -9,11 +9,12 @@ import { openNotary } from "../../src/service/open-notary.ts";
 import {
   dirOption,
   examples,
+  flagOf,
   hostOption,
   integerFrom,
   pathOption,
   portOption,
-  repeatable,
+  serviceOptions,
 } from "../options.ts";
 import { untilStopped } from "../serving.ts";
 import { addVariables } from "../variables.ts";
@@ -44,15 +45,12 @@ export function define(command: Command): void {
     .addOption(portOption(8789))
     .option("--url <url>", "where agents reach it, if not at --host and --port");
   for (const [name, { fallback, min, max, meaning }] of Object.entries(SETTINGS)) {
-    const flag = name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
-    command.option(`--${flag} <n>`, meaning, integerFrom(min, max), fallback);
+    command.option(`${flagOf(name)} <n>`, meaning, integerFrom(min, max), fallback);
   }
+  for (const option of serviceOptions()) command.addOption(option);
   command
     .addOption(pathOption("canaryStore", "the folder of its secret and sessions"))
-    .addOption(pathOption("serviceKey", "the service's private key"))
-    .addOption(repeatable(pathOption("issuerPub", "a token issuer's public key, or its JWKS URL")))
     .addOption(pathOption("policy", "the logs to publish to"))
-    .addOption(pathOption("outbox", "the folder in which receipts wait"))
     .addOption(dirOption())
     .addHelpText("after", examples("sello canary serve --mcp", "sello canary serve --without-receipts"))
     .action(serve);

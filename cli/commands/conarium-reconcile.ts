@@ -14,8 +14,8 @@ interface Options extends ReconcileOptions {
 
 export function define(command: Command): void {
   command
-    .requiredOption("--before <snapshot>", "the snapshot at the window's start")
-    .requiredOption("--after <snapshot>", "the snapshot at its end")
+    .requiredOption("--before <path>", "the snapshot at the window's start")
+    .requiredOption("--after <path>", "the snapshot at its end")
     .requiredOption("--receipts <path>", 'the chain, which "sello conarium verify" has passed')
     .option("--skew <duration>", "how far the gateway's clock may be from the database's, such as 5s")
     .option("--profile <path>", "a Mapping Profile")

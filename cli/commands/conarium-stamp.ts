@@ -23,7 +23,7 @@ interface Options {
 
 export function define(command: Command): void {
   command
-    .argument("<file>", "a document, or what an option says")
+    .argument("<file>", "a document or, with --head or --checkpoint, a chain or a checkpoint")
     .addOption(
       new Option(
         "--head",
@@ -37,7 +37,7 @@ export function define(command: Command): void {
     )
     .addOption(calendarOption("a calendar to submit to; of several, two must answer"))
     .addOption(sidecarOption())
-    .addOption(pathOption("policy", "the log's key, endpoint and quorum"))
+    .addOption(pathOption("policy", "the log's public key, endpoint and quorum"))
     .addOption(dirOption())
     .addHelpText("after", "\nExits 50 if too few calendars answer.")
     .addHelpText(

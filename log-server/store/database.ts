@@ -11,7 +11,7 @@ const LOCK_SPACE = 0x73656c6c;
 const LOCKS = { setup: 0, turn: 1, leaves: 2, checkpoints: 3, witness: 4 };
 const BYTEA_OID = 17;
 
-export interface Database {
+interface Database {
   read: Query;
   /**
    * A transaction under a lock, which those who wait get in order. It resolves once it is on disk.
@@ -21,7 +21,7 @@ export interface Database {
   close(): Promise<void>;
 }
 
-export interface Schema {
+interface Schema {
   kind: "log" | "witness";
   version: number;
   /** Makes the tables, in the schema `sello_<kind>`. */

@@ -3,12 +3,12 @@ import { Hono, type MiddlewareHandler } from "hono";
 import { readBounded } from "../io/bounded.ts";
 import { guardHono } from "../service/http/guard.ts";
 import type { Notary } from "../service/notary.ts";
+import { LOOPBACK } from "../tlog/endpoint.ts";
 import { ISSUE_ARGUMENTS, issueRequestOf } from "./arguments.ts";
 import { type IssueRequest, PROBE_PATH, type Probes } from "./probes.ts";
 import { CanaryRefused, invalidArguments } from "./refusal.ts";
 
 const MAX_BODY_BYTES = 4096;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 /** A cached page would give out a sentinel with no fetch on record, and a referrer would give out the URL. */
 const HEADERS = {
   "cache-control": "no-store, no-cache, must-revalidate",

@@ -11,7 +11,7 @@ const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
 /** Without a notary, every caller's token is the empty one. */
-export interface PageKeys {
+interface PageKeys {
   /** The last part of the URL of this token's page. Another token's page of the same id has another. */
   keyOf(token: string, sessionId: string): string;
   /** Under which the store keeps the session. */

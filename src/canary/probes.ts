@@ -62,7 +62,7 @@ export interface Probes {
   verify(request: VerifyRequest): Promise<Judgement>;
 }
 
-export interface ProbeParts {
+interface ProbeParts {
   store: CanaryStore;
   settings: Settings;
   notary: Notary | undefined;

@@ -9,7 +9,7 @@ import { CanaryRefused, invalidArguments } from "./refusal.ts";
 import type { Judgement } from "./verdict.ts";
 
 /** An `McpServer` of SDK 1.x or 2.x. */
-export interface ToolServer {
+interface ToolServer {
   registerTool(name: string, config: never, handler: never): unknown;
 }
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { joinBytes, u64 } from "../crypto/bytes.ts";
 import { randomBytes } from "../crypto/primitives.ts";
 import { SelloError } from "../error.ts";
-import type { JsonObject } from "./json.ts";
+import type { JsonObject } from "../json.ts";
 import { HASH_TEXT, hashArgs, hashText, RECEIPT_VERSION } from "./receipt.ts";
 
 /** One call, as its gateway saw it. What is left out is recorded as undeclared or empty, never invented. */

@@ -19,7 +19,7 @@ export const EXIT_CODES = {
 
 export type FailureKind = keyof typeof EXIT_CODES;
 
-export interface FailureDetails {
+interface FailureDetails {
   /** The receipt's place in the whole chain, from 0. */
   index?: number;
   file?: string;

@@ -12,10 +12,10 @@ export {
   verifyCoverage,
 } from "./coverage.ts";
 export type { Declaration } from "./declaration.ts";
-export { ConariumError, EXIT_CODES, type Failure } from "./failure.ts";
+export type { Failure } from "./failure.ts";
 export { type ConariumOptions, touches, withConarium } from "./hook.ts";
-export { type KeySource, writePublicKeyPem } from "./keys.ts";
-export { hashArgs, type Receipt, receiptHash } from "./receipt.ts";
+export type { KeySource } from "./keys.ts";
+export type { Receipt } from "./receipt.ts";
 export { type ReconcileOptions, reconcile } from "./reconcile/reconcile.ts";
 export type { ResultV1 } from "./reconcile/result-v1.ts";
 export type { ResultV2 } from "./reconcile/result-v2.ts";

@@ -1,5 +1,5 @@
+import type { JsonObject } from "../json.ts";
 import { ConariumError, type FailureKind } from "./failure.ts";
-import type { JsonObject } from "./json.ts";
 import type { Batch } from "./receipt-files.ts";
 import { parseReceipt } from "./schema.ts";
 import { signatureProblem, type TrustedKeys } from "./signature.ts";

@@ -1,14 +1,9 @@
 import { messageOf } from "../error.ts";
+import type { JsonObject } from "../json.ts";
 import { MAX_JSON_DEPTH } from "../limits.ts";
 import { ConariumError } from "./failure.ts";
 
-export type JsonObject = Record<string, unknown>;
-
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /**
  * `JSON.parse`, less what JCS forbids. Of two members with one name it would keep the last, and it

@@ -2,8 +2,9 @@ import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { hasErrorCode } from "../io/files.ts";
+import type { JsonObject } from "../json.ts";
 import { ConariumError } from "./failure.ts";
-import { type JsonObject, parseJson } from "./json.ts";
+import { parseJson } from "./json.ts";
 import { createSplitter, type Piece } from "./split.ts";
 
 const RECEIPT_FILE = /(?<!\.anchors)\.(jsonl|json|receipt)$/i;

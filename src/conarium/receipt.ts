@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
+import { isObject, type JsonObject } from "../json.ts";
 import { canonicalJson } from "../receipt/action-hash.ts";
-import { isObject, type JsonObject } from "./json.ts";
 
 export const RECEIPT_VERSION = "conarium-receipt/0.4";
 export const GENESIS_HASH = `sha256:${"0".repeat(64)}`;

@@ -1,5 +1,6 @@
+import { isObject, type JsonObject } from "../json.ts";
 import { ConariumError } from "./failure.ts";
-import { isObject, type JsonObject, parseJson } from "./json.ts";
+import { parseJson } from "./json.ts";
 import { plainReceiptHash } from "./plain-hash.ts";
 import { HASH_TEXT, type Receipt, receiptHash } from "./receipt.ts";
 

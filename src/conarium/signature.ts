@@ -1,7 +1,7 @@
 import { fromText, toText } from "../crypto/bytes.ts";
 import { ed25519Verify } from "../crypto/primitives.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
-import { isObject } from "./json.ts";
+import { isObject } from "../json.ts";
 import type { Signature } from "./receipt.ts";
 
 /** Public keys by keyId. */

@@ -9,7 +9,7 @@ import { linkOf, requireSignature, walkChain } from "./walk.ts";
 /** The parts of a declaration that follow from its receipts. */
 export type Totals = Pick<Declaration, "period" | "chain" | "decisions" | "coverage">;
 
-export interface TotalsOptions {
+interface TotalsOptions {
   keys: TrustedKeys;
   scope: readonly string[];
   /** The seq at which the chain should start. */

@@ -1,4 +1,4 @@
-import { isObject } from "./json.ts";
+import { isObject } from "../json.ts";
 import { isUnassigned, namedObjects, type Receipt } from "./receipt.ts";
 
 export interface Period {

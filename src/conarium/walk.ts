@@ -12,7 +12,7 @@ const BATCHES_AHEAD = 8 * Math.min(availableParallelism(), 8);
 const WORKERS_FROM_BYTES = 2 * 1024 * 1024;
 
 /** Only an anchor's check has anything to wait for. */
-export type Visit = (receipt: Inspection, file: string) => Promise<void> | undefined;
+type Visit = (receipt: Inspection, file: string) => Promise<void> | undefined;
 
 /**
  * Checks each receipt's schema, hash and signature on all cores, and visits them in the chain's order.

@@ -1,6 +1,7 @@
 import { equalBytes, fromText, toHex, utf8 } from "../crypto/bytes.ts";
 import { ed25519Verify, isEd25519PublicKey } from "../crypto/primitives.ts";
 import { SelloError } from "../error.ts";
+import { isObject, repeatedName } from "../json.ts";
 import type { Signer } from "../receipt/seal.ts";
 import { parseTimestamp } from "../receipt/timestamp.ts";
 
@@ -141,27 +142,4 @@ function parseJson(bytes: Uint8Array, invalid: (problem: string) => SelloError):
   const repeated = repeatedName(text);
   if (repeated !== undefined) throw invalid(`has the member ${JSON.stringify(repeated.slice(0, 160))} twice`);
   return json;
-}
-
-/** A name that one object has twice, in text that is valid JSON. */
-export function repeatedName(text: string): string | undefined {
-  const open: (Set<string> | undefined)[] = [];
-  for (let at = 0, start = 0, end = 0; at < text.length; at++) {
-    if (text[at] === "{") open.push(undefined);
-    else if (text[at] === "}") open.pop();
-    else if (text[at] === '"') {
-      for (start = at++; text[at] !== '"'; at++) if (text[at] === "\\") at++;
-      end = at + 1;
-    } else if (text[at] === ":") {
-      const name: string = JSON.parse(text.slice(start, end));
-      const names = open.pop() ?? new Set<string>();
-      if (names.has(name)) return name;
-      open.push(names.add(name));
-    }
-  }
-  return undefined;
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

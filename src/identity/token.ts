@@ -2,6 +2,7 @@ import { concat, fromText, toHex, toText, utf8 } from "../crypto/bytes.ts";
 import { isX25519PublicKey, randomBytes, sha256Text } from "../crypto/primitives.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
+import { isObject } from "../json.ts";
 import { MAX_RECIPIENTS, MAX_TOKEN_BYTES } from "../limits.ts";
 import { requireCanonicalLogUrl } from "../receipt/log-url.ts";
 import { heartbeatsClaim } from "./heartbeat-claim.ts";
@@ -155,7 +156,7 @@ const decoder = new TextDecoder("utf-8", { fatal: true });
 function jsonObject(bytes: Uint8Array, part: string): Claims {
   try {
     const value = JSON.parse(decoder.decode(bytes));
-    if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
+    if (isObject(value)) return value;
   } catch {
     // The parser's own message would quote the token.
   }

@@ -1,6 +1,7 @@
 import { SelloError } from "../error.ts";
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+/** Matches a URL's `hostname`. */
+export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Parses a URL that this package may contact: https, or plain http that stays on this machine. */
 export function requireSafeEndpoint(text: string): URL {

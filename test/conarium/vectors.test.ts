@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { hashArgs, receiptHash, verifyChain } from "../../src/conarium/index.ts";
+import { verifyChain } from "../../src/conarium/index.ts";
+import { hashArgs, receiptHash } from "../../src/conarium/receipt.ts";
 import { publicJson, publicPath } from "../support/public-data.ts";
 import { chainOf, key, save, seal } from "./chains.ts";
 

@@ -7,7 +7,7 @@ import { plainReceiptHash } from "../../src/conarium/plain-hash.ts";
 import { receiptHash } from "../../src/conarium/receipt.ts";
 import { createSplitter } from "../../src/conarium/split.ts";
 import { expected } from "../../src/error.ts";
-import { repeatedName } from "../../src/identity/registry.ts";
+import { repeatedName } from "../../src/json.ts";
 import { hash, hex, unhex } from "../../test-vectors/generate/cast.ts";
 import { unpack } from "../fixtures/archive.ts";
 import { mutateBytes, mutateText } from "./mutate-bytes.ts";

@@ -15,7 +15,7 @@ const MAX_REPLY_BYTES = 10_000;
 const MAX_REPLY_BRANCHES = 400;
 const MAX_REPLY_PENDING = 4;
 
-export interface Submission {
+interface Submission {
   proof: Proof;
   /** Why each calendar that is not in the proof was left out. */
   warnings: string[];

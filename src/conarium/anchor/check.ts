@@ -1,7 +1,7 @@
 import { counted } from "../../display.ts";
 import { expected } from "../../error.ts";
+import { isObject } from "../../json.ts";
 import { ConariumError } from "../failure.ts";
-import { isObject } from "../json.ts";
 import type { Receipt } from "../receipt.ts";
 import { esploraBlocks } from "./blocks.ts";
 import { invalidAnchor, judgeProof, located, openRow, type Standing } from "./judge.ts";
@@ -25,9 +25,9 @@ export interface AnchorCheckOptions {
 }
 
 /** All that the check reads of a receipt. */
-export type AnchoredReceipt = Pick<Receipt, "anchor"> & { chain: { seq: number; hash: string } };
+type AnchoredReceipt = Pick<Receipt, "anchor"> & { chain: { seq: number; hash: string } };
 
-export interface AnchorReport {
+interface AnchorReport {
   /** The result's `anchorSummary`: "N/M anchored, head anchored: yes". */
   anchorSummary: string;
   anchored: number;
@@ -40,7 +40,7 @@ export interface AnchorReport {
   warnings: string[];
 }
 
-export interface AnchorCheck {
+interface AnchorCheck {
   /**
    * The last check of one receipt, which came from `file`. Await it, in the chain's order. A null
    * anchor is skipped, so the caller may leave those out. Throws a `ConariumError`, `anchor-invalid`

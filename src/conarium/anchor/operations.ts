@@ -4,7 +4,7 @@ import { keccak_256 } from "@noble/hashes/sha3.js";
 import { joinBytes, toHex, utf8 } from "../../crypto/bytes.ts";
 
 export const APPEND = 0xf0;
-export const PREPEND = 0xf1;
+const PREPEND = 0xf1;
 export const SHA1 = 0x02;
 export const SHA256 = 0x08;
 

@@ -27,7 +27,7 @@ export type Attestation =
   | { kind: "unknown"; tag: Uint8Array; payload: Uint8Array };
 
 /** An attestation with the message that it is about. */
-export type Attested<Kind> = Extract<Attestation, { kind: Kind }> & { message: Uint8Array };
+type Attested<Kind> = Extract<Attestation, { kind: Kind }> & { message: Uint8Array };
 
 export function attestationsOf<Kind extends Attestation["kind"]>(
   root: ProofNode,

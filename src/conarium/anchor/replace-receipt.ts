@@ -3,7 +3,7 @@ import { MAX_CONARIUM_RECEIPT_BYTES } from "../../limits.ts";
 import { ConariumError } from "../failure.ts";
 import { type FileLock, withFile } from "../file-lock.ts";
 
-export interface Replacement {
+interface Replacement {
   text: string;
   replacement: string;
   /** The file's size before `text` was read from it as its last receipt. */

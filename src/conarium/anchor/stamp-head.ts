@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
+import { isObject } from "../../json.ts";
 import { ConariumError } from "../failure.ts";
 import { openFileLock } from "../file-lock.ts";
-import { isObject } from "../json.ts";
 import { chainFiles, readBatches } from "../receipt-files.ts";
 import { parseReceipt } from "../schema.ts";
 import type { Piece } from "../split.ts";

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { LRUCache } from "lru-cache";
+import { isObject, type JsonObject } from "../../json.ts";
 import { ConariumError } from "../failure.ts";
-import { isObject, type JsonObject, parseJson } from "../json.ts";
+import { parseJson } from "../json.ts";
 import { isDenied, isUnassigned, namedObjects } from "../receipt.ts";
 import { chainFiles } from "../receipt-files.ts";
 import { createSplitter } from "../split.ts";

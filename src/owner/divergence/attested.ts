@@ -1,5 +1,5 @@
+import { member } from "../../json.ts";
 import { FIELD } from "../../receipt/own-fields.ts";
-import { member } from "../../service/mcp/message.ts";
 import { RESULT_TYPE_FIELD, TASK_FIELD } from "../../service/mcp/recorded-call.ts";
 import { groupBy } from "../group-by.ts";
 import type { AgentEvent, EventReceipt } from "../report.ts";

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, member } from "../../service/mcp/message.ts";
+import { isObject, type JsonObject, member } from "../../json.ts";
 import { otlpSpans } from "./otlp.ts";
 import { checkedTime, claimOf, langfuseFacts, malformed, type Span, textOf } from "./span.ts";
 

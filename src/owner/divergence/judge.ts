@@ -8,7 +8,7 @@ import type { Part, Reason } from "./report.ts";
 const PARTS: Part[] = ["name", "input", "output", "status"];
 
 /** With no `reason`, a lone span or receipt is an accusation, and so is a pair that `differs`. */
-export interface Judge {
+interface Judge {
   pair(pair: Pair): { same: Part[]; differs?: Part[]; reason?: Reason };
   receipt(attested: Attested): Reason | undefined;
   span(call: Pair["call"]): Reason | undefined;

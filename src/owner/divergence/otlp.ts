@@ -1,5 +1,5 @@
+import { isObject, type JsonObject, member } from "../../json.ts";
 import { MAX_JSON_DEPTH } from "../../limits.ts";
-import { isObject, type JsonObject, member } from "../../service/mcp/message.ts";
 import {
   checkedTime,
   claimOf,

@@ -1,6 +1,7 @@
+import { isObject, type JsonObject, member } from "../../json.ts";
 import { canonicalJson } from "../../receipt/action-hash.ts";
 import { outputOf } from "../../service/mcp/action.ts";
-import { type Answer, isObject, type JsonObject, member, RECEIPT_KEY } from "../../service/mcp/message.ts";
+import { type Answer, RECEIPT_KEY } from "../../service/mcp/message.ts";
 import { type Payload, parsed, type Reading, readPayload, unwrapped } from "./payload.ts";
 
 /** Members of a LangChain message, which has a `content` too. */

@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
 import { expected } from "../../error.ts";
-import { repeatedName } from "../../identity/registry.ts";
+import { isObject, type JsonObject, member, repeatedName } from "../../json.ts";
 import { canonicalJson } from "../../receipt/action-hash.ts";
-import { isObject, type JsonObject, member } from "../../service/mcp/message.ts";
 import { mcpReadings } from "../evidence/match.ts";
 
 export const TOOL_CALL = "mcp.tools/call.";

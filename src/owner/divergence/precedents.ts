@@ -3,7 +3,7 @@ import { compare } from "./differences.ts";
 import type { Pair } from "./pair.ts";
 
 /** What the calls that agree show of how the agent's tracer writes, and so of the calls that do not. */
-export interface Precedents {
+interface Precedents {
   /** The receipts' name for a tool that the traces know with another prefix. */
   aliases: Map<string, string>;
   /** Whether another span of the tool had only its result's text, and that was all of the result. */

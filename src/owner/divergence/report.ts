@@ -56,7 +56,7 @@ export const REASONS = {
 
 export type Reason = keyof typeof REASONS;
 
-export const PAIRED_BY: Record<PairedBy, string> = {
+const PAIRED_BY: Record<PairedBy, string> = {
   "trace-context": "trace context",
   "input-hash": "input hash",
   "name-and-time": "name and time",

@@ -1,10 +1,10 @@
 import { toHex } from "../../crypto/bytes.ts";
-import { repeatedName } from "../../identity/registry.ts";
 import { hasErrorCode } from "../../io/files.ts";
+import { isObject, type JsonObject, repeatedName } from "../../json.ts";
 import { hashAction } from "../../receipt/action-hash.ts";
 import { hashRequest, hashResponse } from "../../service/http/hashes.ts";
 import { inputOf, outputOf } from "../../service/mcp/action.ts";
-import { type Answer, isObject, type JsonObject } from "../../service/mcp/message.ts";
+import type { Answer } from "../../service/mcp/message.ts";
 
 export type Side = "input" | "output";
 

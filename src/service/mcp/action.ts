@@ -1,7 +1,8 @@
 import { toHex } from "../../crypto/bytes.ts";
+import { isObject, type JsonObject, member } from "../../json.ts";
 import { hashAction } from "../../receipt/action-hash.ts";
 import { CallRefused } from "../refusal.ts";
-import { type Answer, isObject, type JsonObject, member, type RpcRequest } from "./message.ts";
+import type { Answer, RpcRequest } from "./message.ts";
 
 /** These set a connection up or describe the server. They need no token, and get no receipt. */
 const HOUSEKEEPING = new Set([

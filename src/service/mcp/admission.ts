@@ -1,8 +1,9 @@
+import type { JsonObject } from "../../json.ts";
 import type { HandlerContext } from "../notary.ts";
 import { CallRefused, Denied, denyUnlessTrue, type Verdict } from "../refusal.ts";
 import { actionTypeOf } from "./action.ts";
 import { asRefusal } from "./exchange.ts";
-import type { JsonObject, RpcRequest } from "./message.ts";
+import type { RpcRequest } from "./message.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 
 /** An action that is recorded and about to run. */

@@ -1,9 +1,9 @@
+import { member } from "../../json.ts";
 import type { ReceiptId } from "../notary.ts";
 import { CallRefused, type Denied } from "../refusal.ts";
 import {
   errorResponse,
   type Id,
-  member,
   RPC,
   type RpcRequest,
   type RpcResponse,

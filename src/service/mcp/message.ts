@@ -1,3 +1,4 @@
+import { isObject, type JsonObject, member } from "../../json.ts";
 import type { ReceiptId } from "../notary.ts";
 import type { CallRefused, Denied } from "../refusal.ts";
 
@@ -7,7 +8,6 @@ export const TOKEN_KEY = "sello/token";
 export const RECEIPT_KEY = "sello/receipt";
 
 export type Id = string | number;
-export type JsonObject = Record<string, unknown>;
 
 /** A request or, without an id, a notification. */
 export interface RpcRequest {
@@ -45,15 +45,6 @@ export const RPC = {
   refused: -31000,
   cancelled: -32800,
 } as const;
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** A member of what may not be an object. */
-export function member(value: unknown, name: string): unknown {
-  return isObject(value) ? value[name] : undefined;
-}
 
 export function isRequest(message: Message): message is RpcRequest {
   return "method" in message;

@@ -17,7 +17,7 @@ import {
 import { carrySignals, type SdkTransport, sourceOf } from "./sdk-transport.ts";
 
 /** An `McpServer` or a low-level `Server`, of SDK 1.x or 2.x. */
-export interface Connectable {
+interface Connectable {
   connect(transport: never): Promise<void>;
 }
 

@@ -1,8 +1,9 @@
+import { member } from "../../json.ts";
 import { hashAction } from "../../receipt/action-hash.ts";
 import type { CallRequest, CallResult, HandlerContext, Notary, ReceiptId } from "../notary.ts";
 import type { Denied } from "../refusal.ts";
 import { actionTypeOf, inputOf, outputOf, statusOf } from "./action.ts";
-import { type Answer, member, type RpcRequest } from "./message.ts";
+import type { Answer, RpcRequest } from "./message.ts";
 import { type AskServer, taskHandleIn, watchTask } from "./tasks.ts";
 
 export const TASK_FIELD = "mcp.task-id";

@@ -1,9 +1,10 @@
 import { messageOf, SelloError } from "../../error.ts";
+import { member } from "../../json.ts";
 import type { HandlerContext } from "../notary.ts";
 import { Denied } from "../refusal.ts";
 import { kindOf } from "./action.ts";
 import type { Exchange } from "./exchange.ts";
-import { type Answer, member, RPC, type RpcError, type RpcRequest } from "./message.ts";
+import { type Answer, RPC, type RpcError, type RpcRequest } from "./message.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import type { AskServer } from "./tasks.ts";
 

@@ -26,7 +26,7 @@ export interface SdkTransport {
   _webStandardTransport?: SdkTransport;
 }
 
-export interface Source extends Origin {
+interface Source extends Origin {
   overHttp: boolean;
   /** Aborted when the HTTP client hangs up. */
   signal?: AbortSignal;

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
+import { member } from "../../json.ts";
 import type { Call, Notary, ReceiptId } from "../notary.ts";
 import { outputOf, statusOf } from "./action.ts";
-import { type Answer, member, RPC, type RpcError, type RpcRequest } from "./message.ts";
+import { type Answer, RPC, type RpcError, type RpcRequest } from "./message.ts";
 
 const FIRST_POLL_MS = 25;
 const SLOWEST_POLL_MS = 1000;
@@ -11,7 +12,7 @@ const REMEMBERED_TASKS = 10_000;
 /** Asks the server about a task, without the client seeing it. */
 export type AskServer = (method: "tasks/get" | "tasks/result", taskId: string) => Promise<Answer>;
 
-export interface TaskHandle {
+interface TaskHandle {
   taskId: string;
   /** How long the server keeps the task. */
   ttl?: number;

@@ -32,7 +32,7 @@ export interface HttpProxyOptions {
   onProblem(message: string): void;
 }
 
-export interface HttpProxy {
+interface HttpProxy {
   /** The one path that it relays, which is the upstream's. */
   readonly path: string;
   fetch(request: Request): Promise<Response>;

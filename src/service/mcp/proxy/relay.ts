@@ -1,9 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../error.ts";
+import { member } from "../../../json.ts";
 import type { ReceiptId } from "../../notary.ts";
 import { Denied } from "../../refusal.ts";
-import { errorResponse, member, RECEIPT_KEY, RPC, type RpcResponse, withReceipt } from "../message.ts";
+import { errorResponse, RECEIPT_KEY, RPC, type RpcResponse, withReceipt } from "../message.ts";
 import { eventsOf, formatEvent, type ServerEvent } from "./framing.ts";
 import type { Flight, Reader, Session } from "./sessions.ts";
 import { headOf, isEventStream, textOf, type Upstream } from "./upstream.ts";
@@ -14,7 +15,7 @@ const RESUME_MS = 120_000;
 const HANDOVER_MS = 100;
 const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
-export interface Relay {
+interface Relay {
   upstream: Upstream;
   session: Session;
   request: Request;

@@ -28,7 +28,7 @@ const CANCELLED_DRAIN_MS = 5000;
 const EXIT_GRACE_MS = 1000;
 const MAX_RECORDING = 256;
 
-export interface StdioProxyOptions {
+interface StdioProxyOptions {
   command: string;
   args: readonly string[];
   input: Readable;

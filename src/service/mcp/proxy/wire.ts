@@ -1,14 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { isObject, member } from "../../../json.ts";
 import { CallRefused } from "../../refusal.ts";
-import {
-  errorResponse,
-  isObject,
-  type Message,
-  member,
-  RPC,
-  type RpcRequest,
-  type RpcResponse,
-} from "../message.ts";
+import { errorResponse, type Message, RPC, type RpcRequest, type RpcResponse } from "../message.ts";
 
 export const MAX_CLIENT_MESSAGE_BYTES = 4 * 1024 * 1024;
 export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
@@ -45,9 +38,9 @@ export function writeJson(message: Message): string {
   return JSON.stringify(message).replace(MARKED, "$1");
 }
 
-export type FromClient = { message: Message; objection?: CallRefused } | { invalid: RpcResponse };
+type FromClient = { message: Message; objection?: CallRefused } | { invalid: RpcResponse };
 
-export function invalid(message: string, code: number = RPC.invalidRequest): { invalid: RpcResponse } {
+function invalid(message: string, code: number = RPC.invalidRequest): { invalid: RpcResponse } {
   return { invalid: errorResponse(null, { code, message }) };
 }
 
