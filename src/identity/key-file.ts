@@ -76,13 +76,19 @@ export async function readSigningKey(
 
 /** The public half of a key file of either kind. */
 export async function readPublicKey(path: string, role: Role): Promise<PublicKey> {
-  return publicPartOf(await readKeyFile(path, role), path, role);
+  // The reader is seldom the key's holder. An issuer who made up an owner's key would lock the owner out.
+  const advice = `get it from the ${role}, who makes it with "sello keygen ${role}"`;
+  return publicPartOf(await readKeyFile(path, role, advice), path, role);
 }
 
 /** A key of any type, from JSON or PEM. No message quotes the file, which may hold a secret. */
-export async function readKeyFile(path: string, role: Role): Promise<KeyFile> {
+export async function readKeyFile(
+  path: string,
+  role: Role,
+  advice = `make one with "sello keygen ${role}"`,
+): Promise<KeyFile> {
   refuseKeyAsPath(path);
-  const text = await readText(path, { what: `${role} key`, advice: `make one with "sello keygen ${role}"` });
+  const text = await readText(path, { what: `${role} key`, advice });
   try {
     if (!text.includes("-----BEGIN")) return { ...JSON.parse(text.trim()) };
     // OpenSSL refuses a key that is indented, as one copied from a YAML file is.

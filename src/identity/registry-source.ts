@@ -117,14 +117,18 @@ export async function openRegistry({
 export async function readSignedRegistry(path: string): Promise<SignedRegistry> {
   return {
     bytes: await readRegistryBytes(path),
-    signature: await readText(`${path}.sig`, { what: "registry signature", maxBytes: MAX_SIGNATURE_BYTES }),
+    signature: await readText(`${path}.sig`, {
+      what: "registry signature",
+      advice: 'get it with the registry from its keeper, who makes it with "sello registry sign"',
+      maxBytes: MAX_SIGNATURE_BYTES,
+    }),
   };
 }
 
 export function readRegistryBytes(path: string): Promise<Uint8Array> {
   return readBytes(path, {
     what: "registry",
-    advice: 'make one with "sello registry add"',
+    advice: 'get it from its keeper, or keep your own with "sello registry add"',
     maxBytes: MAX_REGISTRY_BYTES,
   });
 }
