@@ -33,7 +33,7 @@ export async function checkOutbox(
     const first =
       policy && !policy.logs.some((log) => log.url === url)
         ? "Add that log to the policy"
-        : "See that the log answers";
+        : "See that the log answers and that its registry has the service's key";
     note.problem("outbox-stuck", message, `${first}, then run "sello outbox publish".`);
   }
   for (const { url, count, code, message } of refused)

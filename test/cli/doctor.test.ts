@@ -105,6 +105,7 @@ test("a log that is down could not be checked, and what a stopped service left i
     "outbox problem outbox-stuck",
     "registry problem registry-signature-invalid",
   ]);
+  expect((await sello(["doctor", "--dir", dir])).stdout).toMatch(/its registry has the service's key/);
 });
 
 test("a far clock, a failing witness and a witness with another key are told apart", async () => {
