@@ -3,6 +3,7 @@
 //   curl --oauth2-bearer "$(cat .sello/token.jwt)" -H 'A2A-Version: 1.0' http://127.0.0.1:8082/a2a --json \
 //     '{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}}'
 //   npx sello reconstruct
+// Outside a checkout, see docs/a2a.md.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";

@@ -2,6 +2,7 @@
 //   npx tsx examples/http-server.ts
 //   curl -i --oauth2-bearer "$(cat .sello/token.jwt)" --json '{"order":7,"amount":20}' http://127.0.0.1:8081/refunds
 //   npx sello reconstruct
+// Outside a checkout, see docs/http.md.
 import { serve } from "@hono/node-server";
 import { Hono } from "hono";
 import { Denied, openNotary } from "sello-receipts";

@@ -2,6 +2,7 @@
 //   npx tsx examples/mcp-server.ts
 //   npx tsx examples/mcp-client.ts
 //   npx sello reconstruct
+// Outside a checkout, see "Running the example" in docs/mcp.md.
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { toNodeHandler } from "@modelcontextprotocol/node";
