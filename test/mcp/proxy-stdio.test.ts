@@ -177,7 +177,7 @@ test("wrong usage is refused with its cause", async () => {
     [[], /name one server/],
     [["--port", "1", ...SERVER], /need --upstream/],
     [["--upstream", "localhost:3001"], /must be a URL/],
-    [["--", join(dir, "absent")], /ENOENT/],
+    [["--", join(dir, "absent")], /cannot start the server: .*absent ENOENT; .*on PATH/],
   ] as const;
   await Promise.all(
     cases.map(async ([args, message]) =>

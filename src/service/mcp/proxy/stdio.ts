@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { messageOf, SelloError } from "../../../error.ts";
 import type { Notary } from "../../notary.ts";
 import { createConnection } from "../connection.ts";
 import type { Exchange } from "../exchange.ts";
@@ -43,7 +44,10 @@ export async function proxyStdio(notary: Notary, options: StdioProxyOptions): Pr
   const { command, args, input, output, stopped, onProblem } = options;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^SELLO_/i.test(name)));
   const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "inherit"] });
-  await once(child, "spawn");
+  await once(child, "spawn").catch((cause) => {
+    const message = `cannot start the server: ${messageOf(cause)}; after --, give a program that is on PATH or its path, and then each argument as a word of its own`;
+    throw new SelloError("usage", message, { cause });
+  });
   const exited = once(child, "exit");
   const connection = createConnection(notary);
   const questions = new Map<unknown, (answer: Answer) => void>();
