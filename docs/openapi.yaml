@@ -316,7 +316,8 @@ components:
               bucket: { $ref: "#/components/schemas/Count" }
               chain: { $ref: "#/components/schemas/Base64" }
               records: { $ref: "#/components/schemas/Records" }
-        hashes: { $ref: "#/components/schemas/Hashes", description: "One proof for the chains, in the index tree." }
+        hashes:
+          { $ref: "#/components/schemas/Hashes", description: "One proof for the chains, in the index tree." }
     Records:
       $ref: "#/components/schemas/Base64"
       description: Items of a token reference (32 bytes) and a leaf index (8), joined.
