@@ -1,29 +1,38 @@
-import { mkdir, rm } from "node:fs/promises";
-import { dirname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { SelloError } from "../error.ts";
-import { claimFile } from "./files.ts";
+import { mkdir } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { durable, openLmdb } from "./lmdb.ts";
 
-const PATIENCE_MS = 10_000;
-const RETRY_MS = 20;
+export interface Lock {
+  /** Runs an edit while no other process or thread of this machine does. */
+  hold<T>(edit: () => T): Promise<T>;
+  close(): Promise<void>;
+}
 
 /**
- * Runs a short edit of a file while no other process does, by holding `PATH.lock`. If a process
- * dies holding it, a person removes it: no test for a dead holder works across hosts or containers.
+ * A lock file would outlive a killed holder and stop every writer until a person came. The system
+ * frees LMDB's write lock when its holder dies, so this is a transaction on an empty store in `folder`.
  */
-export async function withLock<T>(path: string, edit: () => Promise<T>): Promise<T> {
-  const lock = `${path}.lock`;
-  await mkdir(dirname(path), { recursive: true });
-  const deadline = Date.now() + PATIENCE_MS;
-  while (!(await claimFile(lock))) {
-    if (Date.now() > deadline) {
-      throw new SelloError("file-locked", `something else is editing ${path}; if nothing is, remove ${lock}`);
+export async function openLock(folder: string): Promise<Lock> {
+  const store = await openLmdb(folder, { kind: "chain-lock", version: 1 });
+  return { hold: (edit) => durable(store.transaction(edit)), close: () => store.close() };
+}
+
+/** Opening a store can block this thread until its lock is free, so it must not begin while an edit of ours waits. */
+let lastEdit: Promise<unknown> = Promise.resolve();
+
+/** Runs one short, asynchronous edit of a file under a lock of its own. */
+export function withLock<T>(path: string, edit: () => Promise<T>): Promise<T> {
+  const turn = lastEdit.then(async () => {
+    // Made first, so that it does not become private along with the lock's folder.
+    await mkdir(dirname(path), { recursive: true });
+    // The dot keeps it out of `cp registry.json*`.
+    const lock = await openLock(join(dirname(path), `.${basename(path)}.writers`));
+    try {
+      return await lock.hold(edit);
+    } finally {
+      await lock.close();
     }
-    await sleep(RETRY_MS);
-  }
-  try {
-    return await edit();
-  } finally {
-    await rm(lock, { force: true });
-  }
+  });
+  lastEdit = turn.catch(() => {});
+  return turn;
 }

@@ -71,7 +71,7 @@ test("concurrent edits are all kept, under a signature that holds", async () => 
   await Promise.all([revoke("shop-1"), ...[..."abcde"].map((kid) => add(signingKey(kid)))]);
   const { signers, revoked } = await read();
   expect([signers.size, revoked.size]).toEqual([6, 1]);
-  expect(readdirSync(dir).sort()).toEqual(["registry.json", "registry.json.sig"]);
+  expect(readdirSync(dir).sort()).toEqual([".registry.json.writers", "registry.json", "registry.json.sig"]);
 });
 
 test("an edit by hand is never signed in passing, and once signed its unknown members stay", async () => {
@@ -92,7 +92,7 @@ test.for(["registry.json", "registry.json.sig"])(
     const { dir, add } = await registryFile();
     rmSync(join(dir, name));
     expect(await codeAfter(add(signingKey("shop-2")))).toBe("file-missing");
-    expect(readdirSync(dir)).toHaveLength(1);
+    expect(readdirSync(dir).filter((left) => left.startsWith("registry"))).toHaveLength(1);
   },
 );
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
@@ -7,6 +7,7 @@ import { createFile, readBytes, readText, replaceFile } from "../../src/io/files
 import { withLock } from "../../src/io/lock.ts";
 import { claimStoreFolder } from "../../src/io/store-format.ts";
 import { codeAfter } from "../receipt/fixtures.ts";
+import { startProgram } from "../support/processes.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
 afterEach(() => {
@@ -88,19 +89,24 @@ describe("the lock", () => {
   test("an edit that fails lets go", async () => {
     const path = fileWith("");
     await expect(withLock(path, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
-    expect(existsSync(`${path}.lock`)).toBe(false);
+    expect(await withLock(path, async () => "next")).toBe("next");
   });
 
-  test("a lock that is never released is named, and neither taken nor removed", async () => {
-    const lock = fileWith("", "file.lock");
-    let now = 0;
-    vi.spyOn(Date, "now").mockImplementation(() => ++now * 4000);
-    const edit = vi.fn();
-    await expect(withLock(lock.replace(/\.lock$/, ""), edit)).rejects.toMatchObject({
-      code: "file-locked",
-      message: expect.stringContaining(`remove ${lock}`),
-    });
-    expect([edit.mock.calls.length, existsSync(lock)]).toEqual([0, true]);
+  const startHolder = (...args: string[]) => startProgram(join(import.meta.dirname, "lock-holder.ts"), args);
+
+  test("processes take turns, even while an edit waits", async () => {
+    const path = fileWith("0");
+    await Promise.all([1, 2, 3].map(() => startHolder(path, "10", "30").exited));
+    expect(readFileSync(path, "utf8")).toBe("30");
+  });
+
+  test("a holder that is killed leaves nothing for a person to remove", async () => {
+    const path = fileWith("0");
+    const holder = startHolder(path, "1", "600000");
+    await holder.printed(/holding/);
+    await holder.kill();
+    await withLock(path, () => replaceFile(path, "next"));
+    expect(readFileSync(path, "utf8")).toBe("next");
   });
 });
 
