@@ -140,7 +140,7 @@ export function logApp(options: LogAppOptions): Hono {
     refuse(c, {
       status: 404,
       code: "not-found",
-      message: `the log ${url} has nothing here for this method`,
+      message: `the log ${url} has nothing here for this method; its API is under ${prefix}, which its address in a policy must include`,
     }),
   );
   app.onError((thrown, c) => {

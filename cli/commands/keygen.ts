@@ -55,6 +55,10 @@ function namesFor(role: Role, { kid, service, url }: Options): { kid?: string; s
   if (role !== "log") return { kid, service };
   if (!url || kid)
     throw usage("a log's key is named by --url, such as https://log.example/api, and not by --kid");
+  if (/^http:/i.test(url)) {
+    const message = `${url} cannot name a log; choose an https name, such as https://log.example/api, and give its address in the policy: "log VKEY http://127.0.0.1:7300/api"`;
+    throw new SelloError("log-url-invalid", message);
+  }
   return { kid: originOf(requireCanonicalLogUrl(url)) };
 }
 

@@ -14,6 +14,7 @@ import { kidHex, type Registry } from "../../src/identity/registry.ts";
 import { loadRegistry } from "../../src/identity/registry-source.ts";
 import { formatTimestamp } from "../../src/receipt/timestamp.ts";
 import { openServiceKey } from "../../src/service/service-key.ts";
+import { formatVkey, noteKey } from "../../src/tlog/note-key.ts";
 import { type DoctorFlags, type Notebook, namedPaths } from "./check.ts";
 
 export interface HeldKey {
@@ -29,7 +30,7 @@ export async function checkKeys(flags: DoctorFlags, note: Notebook): Promise<Hel
   for (const role of ROLES) {
     const mend = `Restore it from a backup, or make a new one with "sello keygen ${role}".`;
     for (const path of namedPaths(`${role}Key`, flags)) {
-      const key = await note.attempt<{ publicKey: Uint8Array }>(
+      const key = await note.attempt<{ publicKey: Uint8Array; kid?: string }>(
         () => (role === "owner" ? readOwnerKey(path) : readSigningKey(path, role)),
         mend,
       );
@@ -38,10 +39,15 @@ export async function checkKeys(flags: DoctorFlags, note: Notebook): Promise<Hel
       const twinPath = `${path.replace(/(\.key)?\.json$/, "")}.pub.json`;
       const twin = existsSync(twinPath) && (await note.attempt(() => readPublicKey(twinPath, role), mend));
       if (twin && !equalBytes(twin.publicKey, key.publicKey)) {
-        const how = `Put back the one that was replaced. The public key is the private key's JSON without "d".`;
+        const how = `After a rotation, move the new .pub.json here too; otherwise put back the one that was replaced. The public key is the private key's JSON without "d".`;
         note.problem("key-pair-mismatch", `${twinPath} is not the public half of ${path}`, how);
       } else if (await isPrivateFile(path, note))
         note.ok(`${path} is a sound ${role} key${twin ? ", and its public twin matches" : ""}`);
+      // Policies need the vkey, which no file holds.
+      if (role === "log" || role === "witness") {
+        const named = await note.attempt(async () => noteKey(key.kid ?? "", role, key.publicKey), mend);
+        if (named) note.ok(`its vkey is ${formatVkey(named)}`);
+      }
     }
     if (role === "log" || role === "witness" || role === "issuer") continue;
     for (const path of namedPaths(`${role}Pub`, flags)) {

@@ -36,6 +36,7 @@ test("a log's key is named by its URL, and its vkey is printed", async () => {
 
 test.for([
   [["log", "--url", "https://Log.example/api/"], "write https://log.example/api"],
+  [["log", "--url", "http://127.0.0.1:7300"], "give its address in the policy"],
   [["witness", "--kid", "my witness"], "holds a space"],
   [["service", "--service", "shop.example "], "begin or end with a space"],
 ] as const)("keygen %j writes nothing, and says why", async ([args, cause]) => {
