@@ -1,7 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { Command, Option } from "commander";
 import { writePaper } from "./paper/write.ts";
-import { measureSeries, receiptRows, type Series } from "./receipts.ts";
+import { measureSeries, receiptRows, type Series, warmBulkRow } from "./receipts.ts";
 import { type Row, rowsTable } from "./row.ts";
 import { runScript } from "./script.ts";
 
@@ -62,7 +62,9 @@ for (const section of quick ? ["receipts"] : (only ?? SECTIONS)) {
     : PLAN.map(([n, runs]) => measureSeries(n, runs, peer));
   steady = series.at(-1) as Series;
   rows.push(...receiptRows(steady));
-  if (!quick) await writePaper(series, machine);
+  if (quick) continue;
+  rows.push(warmBulkRow(steady));
+  await writePaper(series, machine);
 }
 console.log(
   json

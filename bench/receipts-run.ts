@@ -1,4 +1,5 @@
-// One run of the paper's §7.1, in a process of its own. Prints a `ReceiptsRun` for the N that it is given.
+// One run of the paper's §7.1, in a process of its own. Prints a `ReceiptsRun` for the N that it is given
+// or, with `warm` after it, the time a receipt of an owner whose worker threads have warmed up.
 import { createTestLog } from "../log-server/testing.ts";
 import type { LookupPage } from "../src/client/log-api.ts";
 import { publish } from "../src/client/publish.ts";
@@ -20,10 +21,11 @@ import { hashLeaf, verifyInclusion } from "../src/tlog/merkle.ts";
 import { parsePolicy, type TrustedLog } from "../src/tlog/policy.ts";
 import { verifyWitnessedCheckpoint } from "../src/tlog/witnessed.ts";
 import { measureFloor } from "./floor.ts";
-import { type Latency, latencyOf, timeEach } from "./statistics.ts";
+import { type Latency, latencyOf, percentile, timeEach } from "./statistics.ts";
 
 const WARM_UP = 500;
 const COLD_SAMPLES = 100;
+const TRAILS = { warmUp: 15, timed: 10 };
 const SERVICE = "github.com/mcp/v1";
 
 export interface ReceiptsRun {
@@ -167,7 +169,17 @@ async function run(count: number): Promise<ReceiptsRun> {
   };
 }
 
+/** Each trail is read once. */
+async function runWarm(count: number): Promise<number> {
+  const tokens = Array.from({ length: TRAILS.warmUp + TRAILS.timed }, newToken);
+  for (const token of tokens) await createAndPublish(Array(count).fill(token), (i) => i + 1);
+  const samples = await timeEach(tokens.length, (i) => reconstruct(owner, tokens[i] as string, count));
+  return percentile(samples.slice(TRAILS.warmUp), 50) / count;
+}
+
+const [count, mode] = process.argv.slice(2);
 globalThis.gc?.();
 await run(WARM_UP);
-console.log(JSON.stringify(await run(Number(process.argv[2]))));
+console.log(JSON.stringify(await (mode === "warm" ? runWarm : run)(Number(count))));
+await owner.close();
 await log.close();

@@ -51,3 +51,16 @@ export function receiptRows({ ours, peer }: Series): Row[] {
     row("Verify in bulk, each", ours.verifyBatch.perReceiptMs, peer?.verifyBatch.perReceiptMs, 6),
   ];
 }
+
+/** Bulk verification by an open owner, which keeps its workers between trails of N receipts. */
+export function warmBulkRow({ n, peer }: Series): Row {
+  return {
+    name: "… by an open owner, on worker threads that have warmed up",
+    value: medianAcross(
+      Array.from({ length: 3 }, () => runScript<number>("receipts-run", String(n), "warm")),
+    ),
+    unit: "ms",
+    baseline: peer && { name: "reference", value: peer.verifyBatch.perReceiptMs },
+    target: { ratio: 6 },
+  };
+}

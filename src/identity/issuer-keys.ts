@@ -3,7 +3,7 @@ import { messageOf, SelloError } from "../error.ts";
 import { isUrl, request } from "../io/request.ts";
 import { MAX_JWKS_BYTES } from "../limits.ts";
 import { requireSafeEndpoint } from "../tlog/endpoint.ts";
-import { readKeyFile } from "./key-file.ts";
+import { readPublicKeyFile } from "./key-file.ts";
 
 const REFRESH_MS = 5 * 60_000;
 /** How long the last good keys serve while their source is failing. */
@@ -37,7 +37,10 @@ export async function openIssuerKeys(
   }
   if (isUrl(location)) requireSafeEndpoint(location);
   const load = async (): Promise<JWK[]> =>
-    publicKeys(isUrl(location) ? await download(location) : await readKeyFile(location, "issuer"), location);
+    publicKeys(
+      isUrl(location) ? await download(location) : await readPublicKeyFile(location, "issuer"),
+      location,
+    );
 
   let keys = isUrl(location) ? [] : requireSome(await load(), location);
   let readAt = keys.length > 0 ? Date.now() : 0;

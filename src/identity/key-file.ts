@@ -76,9 +76,12 @@ export async function readSigningKey(
 
 /** The public half of a key file of either kind. */
 export async function readPublicKey(path: string, role: Role): Promise<PublicKey> {
-  // The reader is seldom the key's holder. An issuer who made up an owner's key would lock the owner out.
-  const advice = `get it from the ${role}, who makes it with "sello keygen ${role}"`;
-  return publicPartOf(await readKeyFile(path, role, advice), path, role);
+  return publicPartOf(await readPublicKeyFile(path, role), path, role);
+}
+
+/** Its reader is seldom the key's holder. An issuer who made up an owner's key would lock the owner out. */
+export function readPublicKeyFile(path: string, role: Role): Promise<KeyFile> {
+  return readKeyFile(path, role, `get it from the ${role}, who makes it with "sello keygen ${role}"`);
 }
 
 /** A key of any type, from JSON or PEM. No message quotes the file, which may hold a secret. */

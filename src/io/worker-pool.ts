@@ -48,7 +48,8 @@ export function startPool<Job, Context, Result>(
   let isClosed = false;
 
   function dispatch(): void {
-    for (let depth = 0; !isClosed && depth < JOBS_A_WORKER && waiting.length > 0; depth++) {
+    // No worker gets more than is left for this thread, which would then wait for it at the end.
+    for (let depth = 0; !isClosed && depth < JOBS_A_WORKER && waiting.length > depth; depth++) {
       for (const [worker, given] of hands) {
         const task = given?.length === depth ? waiting.shift() : undefined;
         if (!task) continue;

@@ -4,8 +4,6 @@ import { type Inspection, type InspectionJob, type InspectionKeys, inspect } fro
 
 /** About 3,000 receipts. A worker must start and warm up, which a smaller job would pay for and not gain from. */
 const SMALL_JOB_BYTES = 1536 * 1024;
-/** About 200, for a worker that later jobs will use too. */
-const SMALL_FIRST_JOB_BYTES = 96 * 1024;
 /** A few receipts, which are checked before a worker would have heard of them. */
 const TINY_BATCH_BYTES = 4 * 1024;
 
@@ -16,14 +14,15 @@ export interface Inspector {
 }
 
 /** Inspects on this thread, until the work turns out to be big enough to share. */
-export function createInspector(context: InspectionKeys, smallBytes = SMALL_JOB_BYTES): Inspector {
+export function createInspector(context: InspectionKeys): Inspector {
   let bytes = 0;
   let isClosed = false;
   let pool: WorkerPool<InspectionJob, Inspection[]> | undefined;
   return {
     inspect(job) {
       bytes += job.batch.length;
-      if (isClosed || bytes < smallBytes || job.batch.length < TINY_BATCH_BYTES) return inspect(job, context);
+      if (isClosed || bytes < SMALL_JOB_BYTES || job.batch.length < TINY_BATCH_BYTES)
+        return inspect(job, context);
       pool ??= startPool({ work: inspect, entry: new URL("./inspect-worker", import.meta.url), context });
       return pool.run(job);
     },
@@ -41,7 +40,7 @@ export function keepInspector(): { for(keys: InspectionKeys): Inspector; close()
     for(keys) {
       if (kept && isDeepStrictEqual(keys, kept.keys)) return kept.inspector;
       void kept?.inspector.close();
-      kept = { keys, inspector: createInspector(keys, SMALL_FIRST_JOB_BYTES) };
+      kept = { keys, inspector: createInspector(keys) };
       return kept.inspector;
     },
     close: async () => kept?.inspector.close(),

@@ -28,8 +28,12 @@ test("a pool gives each job its own result, before a worker is ready, on it, and
 
 test("an open owner's kept workers judge each query under its own services", async () => {
   const log = await testLog();
+  // Enough bytes to start the workers.
+  const bulk = new Uint8Array(12_000);
   const { receipt, token, owner, registry } = cast(log.url);
-  await log.api.append(await Promise.all(Array.from({ length: 400 }, (_, i) => receipt(`call ${i}`))));
+  await log.api.append(
+    await Promise.all(Array.from({ length: 150 }, (_, i) => receipt(`call ${i}`, { fields: { bulk } }))),
+  );
   const { policy, connect } = log;
   const both = withKey(registry, "other.example", signingKey("other"));
   const opened = await openOwner({ ownerKey: [owner], registry: both, policy, connect, ownerStore: false });
@@ -37,6 +41,6 @@ test("an open owner's kept workers judge each query under its own services", asy
   const count = async (services?: string[]) =>
     (await opened.reconstruct({ tokens: [token], services })).events.length;
   expect([await count(["other.example"]), await count(), await count(), await count([SHOP])]).toEqual([
-    0, 400, 400, 400,
+    0, 150, 150, 150,
   ]);
 });
