@@ -38,10 +38,11 @@ export async function openLmdb(folder: string, format: StoreFormat): Promise<Roo
   const file = join(folder, "data.mdb");
   const { lastPageNumber, pageSize } = root.getStats() as { lastPageNumber: number; pageSize: number };
   // A sound file may be short too, if its last pages are free. Reading a page that is really
-  // missing ends a process with SIGBUS, so another process finds out.
-  if (statSync(file).size < (lastPageNumber + 1) * pageSize) {
+  // missing ends a process with SIGBUS, so another process finds out. Half a page would read as zeros.
+  const { size } = statSync(file);
+  if (size < (lastPageNumber + 1) * pageSize) {
     const lmdb = createRequire(import.meta.url).resolve("lmdb");
-    if (spawnSync(process.execPath, ["-e", READ_EVERY_PAGE, lmdb, folder]).signal) {
+    if (size % pageSize !== 0 || spawnSync(process.execPath, ["-e", READ_EVERY_PAGE, lmdb, folder]).signal) {
       await root.close();
       throw new SelloError("store-damaged", `${file} has been cut short; restore it from a backup`);
     }

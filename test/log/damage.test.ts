@@ -122,11 +122,18 @@ test.each([
   await expect(reopen()).rejects.toMatchObject(DAMAGED);
 });
 
-test.each([0.1, 0.5, 0.9])("a file that is cut to %d of its length is refused by name", async (share) => {
+// The last few pages may be free, and a file that ends cleanly before them is sound.
+test.each([
+  [0.1, 0],
+  [0.5, 0],
+  [0.75, 0],
+  [0.9, 100],
+  [1, 100],
+])("a file cut to %d of its pages, less %d bytes, is refused by name", async (share, bytes) => {
   const folder = tempDir();
   await writtenLog(folder);
   const path = join(folder, "data.mdb");
-  truncateSync(path, Math.floor(statSync(path).size * share));
+  truncateSync(path, Math.floor((statSync(path).size / 4096) * share) * 4096 - bytes);
   await expect(openLogStore(folder)).rejects.toMatchObject({
     ...DAMAGED,
     message: expect.stringContaining("cut short"),
