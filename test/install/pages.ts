@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 
 const FENCE = /^( *)```(.*)\n([\s\S]*?)^ *```$/gm;
 /** Any other name, such as "bash", would slip past the checks. */
-const LANGUAGES = ["sh", "ts", "js", "json", "yaml", "text", "mermaid", ""];
+const LANGUAGES = ["sh", "ts", "js", "json", "yaml", "sql", "text", "mermaid", ""];
 
 export interface Block {
   /** Such as "docs/keys.md:5". */
