@@ -69,6 +69,7 @@ export async function checkCommands(project: Place, pages: Page[]): Promise<stri
     // Each page's log store and export are the dev log as it stands now.
     await run(
       `mkdir ${i}; cp -a reader ${i}/ready; cp -a reader ${i}/fresh; rm -r ${i}/fresh/.sello
+      ln -s ../../node_modules ${i}/fresh/node_modules
       cp -a .sello/dev/*/log-store ${i}/ready/.sello; sello log export ${i}/ready/export --dir ${i}/ready/.sello`,
       project,
     );

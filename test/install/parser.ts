@@ -47,7 +47,7 @@ export async function parseOnly(command: string, installed: string, place: Place
     } else {
       const script = words[0] === "run" ? words[1] : words[0];
       assert(
-        name === "npm" && (script === "ci" || `${script}` in scripts),
+        name === "npm" && (script === "ci" || script === "pack" || `${script}` in scripts),
         `${command}\nis no script of ours`,
       );
     }
