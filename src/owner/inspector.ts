@@ -4,7 +4,7 @@ import { type Inspection, type InspectionJob, type InspectionKeys, inspect } fro
 
 /** About 3,000 receipts. A worker must start and warm up, which a smaller job would pay for and not gain from. */
 const SMALL_JOB_BYTES = 1536 * 1024;
-/** A few receipts, which are checked before a worker would have heard of them. */
+/** A few receipts. A query for no more than this would only wait longer for a kept worker. */
 const TINY_BATCH_BYTES = 4 * 1024;
 
 export interface Inspector {
@@ -13,16 +13,20 @@ export interface Inspector {
   close(): Promise<void>;
 }
 
-/** Inspects on this thread, until the work turns out to be big enough to share. */
-export function createInspector(context: InspectionKeys): Inspector {
+/**
+ * Inspects on this thread, until the work turns out to be big enough to share.
+ *
+ * @param minSharedBytes A smaller batch is never shared, and does not count.
+ */
+export function createInspector(context: InspectionKeys, minSharedBytes = 0): Inspector {
   let bytes = 0;
   let isClosed = false;
   let pool: WorkerPool<InspectionJob, Inspection[]> | undefined;
   return {
     inspect(job) {
+      if (isClosed || job.batch.length < minSharedBytes) return inspect(job, context);
       bytes += job.batch.length;
-      if (isClosed || bytes < SMALL_JOB_BYTES || job.batch.length < TINY_BATCH_BYTES)
-        return inspect(job, context);
+      if (bytes < SMALL_JOB_BYTES) return inspect(job, context);
       pool ??= startPool({ work: inspect, entry: new URL("./inspect-worker", import.meta.url), context });
       return pool.run(job);
     },
@@ -40,7 +44,7 @@ export function keepInspector(): { for(keys: InspectionKeys): Inspector; close()
     for(keys) {
       if (kept && isDeepStrictEqual(keys, kept.keys)) return kept.inspector;
       void kept?.inspector.close();
-      kept = { keys, inspector: createInspector(keys) };
+      kept = { keys, inspector: createInspector(keys, TINY_BATCH_BYTES) };
       return kept.inspector;
     },
     close: async () => kept?.inspector.close(),
