@@ -9,7 +9,8 @@ import { type Place, run } from "./shell.ts";
 /** With no PATH, no program can run, and one that is not named here is an error. */
 const PRINT_WORDS = `PATH=/nonexistent
 exec 3>&1 >/dev/null
-words() { { printf '%s\\0' "$@"; echo; } >&3; }
+# One write a call, or the calls of a pipeline would mix.
+words() { local IFS=$'\\x1f'; echo "$*" >&3; }
 sello() { words sello "$@"; }; npm() { words npm "$@"; }; npx() { words "$@"; }; curl() { :; }; cat() { :; }; jq() { :; }
 `;
 
@@ -36,7 +37,7 @@ async function loadProgram(installed: string): Promise<{ program: Command; leave
 /** Checks a shell command without running it, and returns the words of each call of sello or npm in it. */
 export async function parseOnly(command: string, installed: string, place: Place): Promise<string[][]> {
   const lines = (await run(PRINT_WORDS + command, place)).split("\n").slice(0, -1);
-  const calls = lines.map((line) => line.split("\0").slice(0, -1));
+  const calls = lines.map((line) => line.split("\x1f"));
   const { scripts } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
   for (const [name, ...words] of calls) {
     if (name === "sello") {
