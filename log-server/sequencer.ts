@@ -1,12 +1,12 @@
 import { setImmediate } from "node:timers/promises";
 import type { Placement, Refusal } from "../src/client/log-api.ts";
-import { equalBytes, joinBytes, toHex } from "../src/crypto/bytes.ts";
+import { equalBytes, toHex } from "../src/crypto/bytes.ts";
 import { appendLeafHash, type Frontier, frontierRoot, readFrontier } from "../src/tlog/frontier.ts";
 import { IndexTree } from "../src/tlog/index-tree.ts";
 import { encodeLeaf, type Leaf } from "../src/tlog/leaf.ts";
-import { HASH_BYTES, hashLeaf } from "../src/tlog/merkle.ts";
+import { hashLeaf } from "../src/tlog/merkle.ts";
 import { chainsToSave, replayIndex } from "./index-replay.ts";
-import { type Batch, type LogStore, type NewLeaf, type ReceiptKey, storeDamaged } from "./store/log-store.ts";
+import { type LogStore, type NewLeaf, type ReceiptKey, storeDamaged } from "./store/log-store.ts";
 import { holdsTree, readSoundLeaves } from "./stored-tree.ts";
 
 /** Past this, what is queued waits for the next batch, so that hashing one never holds the process for long. */
@@ -61,41 +61,32 @@ export async function openSequencer({ store, bits, clock }: SequencerOptions): P
     frontier = stored;
   }
 
-  /** The receipts' leaves and an index leaf. It grows `next` and the index over them. */
-  function makeBatch(receipts: readonly Submission[], time: number, next: Frontier): Batch {
+  /** Appends the receipts and an index leaf. Unless it returns true, memory is as it was. */
+  async function commit(receipts: readonly Submission[], time: number): Promise<boolean> {
     const { tree } = index;
-    const start = next.size;
+    const start = frontier.size;
+    const next = { size: start, hashes: [...frontier.hashes] };
     const grow = (leaf: Leaf, receipt?: ReceiptKey): NewLeaf => {
       const bytes = encodeLeaf(leaf);
       const hashes: Uint8Array[] = [];
       appendLeafHash(next, hashLeaf(bytes), (_level, _index, hash) => hashes.push(hash));
       return { bytes, hashes, receipt };
     };
-    const leaves = receipts.map((receipt) => {
-      tree.add({ reference: receipt.reference, index: next.size });
-      return grow({ type: "receipt", time, envelope: receipt.envelope }, receipt);
-    });
-    leaves.push(grow({ type: "index", time, bits, root: tree.root() }));
-    return { start, leaves, chains: chainsToSave(tree, start, next.size) };
-  }
-
-  /** Unless it returns true, memory is as it was. */
-  async function commit(receipts: readonly Submission[], time: number): Promise<boolean> {
-    const { tree } = index;
-    const next = { size: frontier.size, hashes: [...frontier.hashes] };
-    const undo = joinBytes(receipts.map(({ bucket }) => tree.chain(bucket)));
-    // Nothing here holds the batch while it is written, or the collector would copy all of it twice.
-    const write = (): Promise<boolean> => store.commit(makeBatch(receipts, time, next));
+    const undo = receipts.map(({ bucket }) => ({ bucket, chain: tree.chain(bucket) }));
     try {
-      if (!(await write())) return false;
+      const leaves = receipts.map(({ envelope, reference, bucket, digest }) => {
+        tree.add({ reference, index: next.size });
+        return grow({ type: "receipt", time, envelope }, { reference, bucket, digest });
+      });
+      leaves.push(grow({ type: "index", time, bits, root: tree.root() }));
+      if (!(await store.commit({ start, leaves, chains: chainsToSave(tree, start, next.size) })))
+        return false;
       frontier = next;
       index.size = next.size;
       lastTime = time;
       return true;
     } finally {
-      if (frontier !== next)
-        for (const [i, { bucket }] of receipts.entries())
-          tree.setChain(bucket, undo.subarray(i * HASH_BYTES, (i + 1) * HASH_BYTES));
+      if (frontier !== next) for (const { bucket, chain } of undo) tree.setChain(bucket, chain);
     }
   }
 
