@@ -1,8 +1,10 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { LogRefusal } from "../../src/client/log-api.ts";
 import { inspectOutbox } from "../../src/service/outbox/folder.ts";
+import { replay } from "../../src/service/outbox/record.ts";
 import { logProcesses } from "../support/log-processes.ts";
 import { servedLog } from "../support/logs.ts";
 import { hashHex, testDirectory, testNotary } from "../support/notaries.ts";
@@ -130,6 +132,8 @@ test("a script whose log is down ends, says so once, and leaves its receipts for
 });
 
 describe("a journal", () => {
+  const checksummed = (json: string) => `${crc32(json).toString(16).padStart(8, "0")} ${json}\n`;
+
   async function killedWith(ids: string) {
     const setup = await testNotary({ log: await servedLog() });
     const outbox = join(setup.dir, "other");
@@ -155,6 +159,50 @@ describe("a journal", () => {
     expect((await report()).events).toHaveLength(2);
     expect(errors).toMatchObject([{ code: "outbox-damaged" }]);
     expect((await inspectOutbox(outbox)).damaged).toHaveLength(1);
+  });
+
+  test("with a line of the wrong shape gives up the others, and is kept whole and reported", async () => {
+    const { open, outbox, path, bytes, report, errors } = await killedWith("abc");
+    const written = Buffer.concat([Buffer.from(checksummed('{"put":[{"id":0}]}')), bytes]);
+    writeFileSync(path, written);
+    expect(await sello(["outbox", "--outbox", outbox])).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining(`damaged  ${path}`),
+    });
+    await (await open({ outbox })).flush();
+    expect((await report()).events).toHaveLength(3);
+    const [copy] = (await inspectOutbox(outbox)).damaged;
+    expect(readFileSync(copy).equals(written)).toBe(true);
+    expect(errors).toMatchObject([{ name: "SelloError", code: "outbox-damaged" }]);
+    expect(errors[0].message).toContain(`${path} is damaged: line 1 has a good checksum but is not a record`);
+    expect(errors[0].message).toContain(copy);
+  });
+
+  const entry = { id: 2, at: 0, log: "log", envelope: "AA==" };
+  test.each([
+    "{",
+    "null",
+    "[]",
+    "{}",
+    '{"put":1}',
+    '{"put":[null]}',
+    '{"done":1}',
+    '{"done":[1,"2"]}',
+    ...[
+      { id: "2" },
+      { at: null },
+      { log: 1 },
+      { envelope: 1 },
+      { envelope: "!" },
+      { running: 1 },
+      { refusal: {} },
+    ].map((flaw) => JSON.stringify({ put: [entry, { ...entry, ...flaw }], done: [1] })),
+  ])("takes no part of the line %s", (json) => {
+    const sound = checksummed(JSON.stringify({ put: [{ ...entry, id: 1 }] }));
+    expect(replay(Buffer.from(sound + checksummed(json)))).toMatchObject({
+      entries: [{ id: 1 }],
+      damage: expect.stringContaining("line 2 has a good checksum"),
+    });
   });
 
   test("that is deleted under a live notary takes no more calls", async () => {

@@ -1,5 +1,6 @@
-import { copyFile, open, rename, rm, stat } from "node:fs/promises";
+import { open, rename, rm, stat } from "node:fs/promises";
 import { SelloError } from "../../error.ts";
+import { replaceFile } from "../../io/files.ts";
 import { listOutbox, type OutboxFile, outboxPath, unlessGone } from "./folder.ts";
 import { type Lookout, NOBODY } from "./presence.ts";
 import { type Replay, replay } from "./record.ts";
@@ -35,11 +36,13 @@ export async function adopt(
   try {
     const file = await open(path, "r+");
     try {
-      const found = replay(await file.readFile());
-      if (found.damaged) {
+      const bytes = await file.readFile();
+      const found = replay(bytes);
+      if (found.damage) {
         const copy = outboxPath(folder, { ...orphan, owner: NOBODY, kind: "damaged" });
-        await copyFile(path, copy);
-        const message = `part of a journal fails its checksum, so receipts may be lost; the rest is being published, and a copy is kept as ${copy}`;
+        // On disk before going on, for the journal is removed once its sound lines are published.
+        await replaceFile(copy, bytes, 0o600);
+        const message = `${orphan.path} is damaged: ${found.damage}, so receipts may be lost; the rest is being published, and a copy is kept as ${copy}`;
         report(new SelloError("outbox-damaged", message));
       }
       // The dead process may have written a final receipt and not synced it. If that were published

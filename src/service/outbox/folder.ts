@@ -10,7 +10,7 @@ import { putRecord, type Replay, replay, type Stored } from "./record.ts";
 // OWNER.sock             a live notary
 // OWNER.NAME.journal     envelopes that wait; renaming one changes its owner
 // none.NAME.refused      envelopes that a log refused for good
-// none.NAME.damaged      a copy of a journal in which a line failed its checksum
+// none.NAME.damaged      a copy of a journal in which a line failed its checksum or was no record
 
 const FILE_NAME = /^([0-9a-f]{16}|none)(?:\.([0-9a-f]{16}))?\.(sock|journal|refused|damaged)$/;
 /** Linux's numbers for NFS, SMB, CIFS, SMB2 and Ceph. */
@@ -70,7 +70,7 @@ export async function retryRefused(folder: string): Promise<number> {
       const { path } = files.pop() as OutboxFile;
       const found = await readOutboxFile(path);
       entries.push(...(found?.entries ?? []).map((entry) => ({ ...entry, refusal: undefined })));
-      if (!found?.damaged) taken.push(path);
+      if (!found?.damage) taken.push(path);
     }
     // A crash between these two leaves both copies, and equal envelopes are one entry of a log.
     await leaveFile(folder, "journal", entries);
@@ -86,7 +86,7 @@ export interface OutboxReport {
   /** `running` counts the unfinished calls of live notaries; those of dead ones count in `depth`. */
   logs: { url: string; depth: number; oldestAgeMs: number; running: number }[];
   refused: { url: string; code: string; message: string; count: number }[];
-  /** Files in which a line failed its checksum. */
+  /** Files in which a line failed its checksum or was no record. */
   damaged: string[];
 }
 
@@ -100,7 +100,7 @@ export async function inspectOutbox(folder: string): Promise<OutboxReport> {
   for (const { path, owner, kind } of await listOutbox(folder)) {
     if (!(await lookout.isDead(owner))) alive.add(owner);
     const found = kind === "journal" || kind === "refused" ? await readOutboxFile(path) : undefined;
-    if (kind === "damaged" || (found?.damaged && !alive.has(owner))) damaged.push(path);
+    if (kind === "damaged" || (found?.damage && !alive.has(owner))) damaged.push(path);
     for (const { log: url, at, running, refusal } of found?.entries ?? []) {
       if (refusal) {
         const key = `${url} ${refusal.code}`;

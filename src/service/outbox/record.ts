@@ -1,8 +1,11 @@
 import { crc32 } from "node:zlib";
 import { toText } from "../../crypto/bytes.ts";
+import { isObject, member } from "../../json.ts";
 
 // A journal is lines of `CRC-32 in hex, a space, JSON`, and then zeros. A line takes effect whole
 // or not at all, and damage to one leaves the others readable.
+
+const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
 /** One receipt, sealed for one log. */
 export interface Sealed {
@@ -50,26 +53,59 @@ export interface Replay {
   entries: Stored[];
   /** Where the last whole line ends. What follows is a write that a crash cut short, and that nobody was promised. */
   size: number;
-  /** Whether a whole line failed its checksum. */
-  damaged: boolean;
+  /** What is wrong with the first whole line that could not be used. */
+  damage?: string;
 }
 
 export function replay(file: Buffer): Replay {
   const entries = new Map<number, Stored>();
   let size = 0;
-  let damaged = false;
-  for (let end = file.indexOf("\n"); end >= 0; end = file.indexOf("\n", size)) {
+  let damage: string | undefined;
+  for (let end = file.indexOf("\n"), number = 1; end >= 0; end = file.indexOf("\n", size), number++) {
     const json = file.subarray(size + 9, end);
     const isIntact = json.length > 0 && file.toString("latin1", size, size + 8) === checksum(json);
     size = end + 1;
-    damaged ||= !isIntact;
-    if (!isIntact) continue;
-    const { put = [], done = [] } = JSON.parse(json.toString());
-    for (const entry of put)
+    const record = isIntact ? parseRecord(json.toString()) : undefined;
+    if (!record) {
+      damage ??= `line ${number} ${isIntact ? "has a good checksum but is not a record of this format" : "fails its checksum"}`;
+      continue;
+    }
+    for (const entry of record.put)
       entries.set(entry.id, { ...entry, envelope: Buffer.from(entry.envelope, "base64") });
-    for (const id of done) entries.delete(id);
+    for (const id of record.done) entries.delete(id);
   }
-  return { entries: [...entries.values()], size, damaged };
+  return { entries: [...entries.values()], size, damage };
+}
+
+type Written = Omit<Stored, "envelope"> & { envelope: string };
+
+function parseRecord(json: string): { put: Written[]; done: number[] } | undefined {
+  let record: unknown;
+  try {
+    record = JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+  if (!isObject(record) || !("put" in record || "done" in record)) return undefined;
+  const { put = [], done = [] } = record;
+  const isSound =
+    Array.isArray(put) && put.every(isWritten) && Array.isArray(done) && done.every(Number.isInteger);
+  return isSound ? { put, done } : undefined;
+}
+
+function isWritten(entry: unknown): entry is Written {
+  if (!isObject(entry)) return false;
+  const { id, at, log, running = false, refusal, envelope } = entry;
+  return (
+    Number.isInteger(id) &&
+    typeof at === "number" &&
+    typeof log === "string" &&
+    typeof running === "boolean" &&
+    (refusal === undefined ||
+      ["code", "message"].every((name) => typeof member(refusal, name) === "string")) &&
+    typeof envelope === "string" &&
+    BASE64.test(envelope)
+  );
 }
 
 function line(record: object): Buffer {
