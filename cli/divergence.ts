@@ -24,6 +24,12 @@ const TITLES = {
   altered: "Altered (the span and the receipt differ)",
 };
 
+/** What looks just the same, and is no fault of the agent's. */
+const CAVEATS = {
+  hidden: "A deleted span and a filtered or sampled export look alike; check that the export is whole.",
+  claimed: "An invented span and a receipt that its service lost or still holds look alike; ask the service.",
+};
+
 /** What commander makes of `divergeOptions()`. */
 export interface DivergeFlags {
   tool?: string[];
@@ -57,6 +63,7 @@ export function divergenceLines(divergence: Divergence, report: Report, screen: 
     const lines = entries.slice(0, MAX_SHOWN).map(describeEntry);
     if (entries.length > MAX_SHOWN)
       lines.push(`and ${(entries.length - MAX_SHOWN).toLocaleString("en")} more, which --json lists`);
+    if (entries.length > 0 && kind !== "altered") lines.push(CAVEATS[kind]);
     return section(TITLES[kind], lines, screen);
   });
   const doubts = groupBy(divergence.cannotTell, ({ reason }) => `${reason}`).map((entries) => {

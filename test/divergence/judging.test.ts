@@ -158,12 +158,15 @@ describe("accusing only on evidence", () => {
     ]);
   });
 
-  test("a recent span is claimed once every stream of the service has a later receipt, or the grace is over", () => {
+  test("a recent span is claimed once the stream that it names has a later receipt, or the grace is over", () => {
     const of = (stream: string) => ({ fields: { "sello.stream": stream } });
     const fresh = (...events: object[]) =>
       lookup(events, { logs: [{ completeness: "proven", asOf: iso(40) }] });
-    const spans = [tool(10), tool(20), tool(30)];
+    const result = { ...DONE, _meta: { "sello/receipt": { stream: "a" } } };
+    const spans = [tool(10), tool(20, { result }), tool(30)];
     expect(compared(fresh(receipt(10, of("a")), receipt(30, of("a"))), spans)).toEqual(["claimed 20"]);
+    const unnamed = [tool(10), tool(20), tool(30)];
+    expect(compared(fresh(receipt(10, of("a")), receipt(30, of("a"))), unnamed)).toEqual(["too-recent 20"]);
     const replicas = fresh(receipt(10, of("a")), receipt(30, of("b")));
     expect(compared(replicas, spans)).toEqual(["too-recent 20"]);
     expect(compared(replicas, spans, { graceMs: 10_000 })).toEqual(["claimed 20"]);

@@ -88,13 +88,13 @@ test("an honest run has no finding, and a deleted, an invented and an edited spa
     lookup: { verdict: "verified" },
   });
   expect(plain.stdout).toMatch(
-    /^Hidden.*\n.*no span.*\n\nClaimed.*\n.*no receipt.*\n\nAltered.*\n.*the input differs/,
+    /^Hidden.*\n.*no span.*\n.*look alike.*\n\nClaimed.*\n.*no receipt.*\n.*look alike.*\n\nAltered.*\n.*the input differs/,
   );
 });
 
 test("the SDKs' own spans are enough, from the client, the server or both", async () => {
   const { report, spans } = await tracedRun({ wrap: false });
-  const of = (kept: Span[]) => diverge(report, parseTraces({ trace: otlp(...kept) }));
+  const of = (kept: Span[], found = report) => diverge(found, parseTraces({ trace: otlp(...kept) }));
   const client = spans.filter(({ kind }) => kind === 3);
   for (const kept of [spans, client, spans.filter(({ kind }) => kind === 2)])
     expect(of(kept)).toMatchObject({ verdict: "verified", cannotTell: [], paired: { "trace-context": 10 } });
@@ -105,10 +105,18 @@ test("the SDKs' own spans are enough, from the client, the server or both", asyn
     ...replaced(failed as Span, "error.type", "x"),
     status: {},
   } as Span);
-  expect(of(doctored)).toMatchObject({
+  const invented = { span: { spanId: "1".repeat(16) } };
+  const atOnce = {
     hidden: [{ receipt: { status: "success" } }],
-    claimed: [{ span: { spanId: "1".repeat(16) } }],
     altered: [{ span: { spanId: failed?.spanId }, differs: ["status"] }],
-    cannotTell: [],
+  };
+  // These spans hold no result, so nothing says which replica the invented one's receipt would come from.
+  expect(of(doctored)).toMatchObject({
+    ...atOnce,
+    claimed: [],
+    cannotTell: [{ ...invented, reason: "too-recent" }],
   });
+  const asOf = new Date(Date.now() + 600_000).toISOString();
+  const later = { ...report, logs: report.logs.map((log) => ({ ...log, asOf })) };
+  expect(of(doctored, later)).toMatchObject({ ...atOnce, claimed: [invented], cannotTell: [] });
 });

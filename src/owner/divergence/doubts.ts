@@ -19,7 +19,7 @@ export interface DivergeOptions {
   /** With either, the traces are taken as the whole account of that period, in Unix milliseconds. */
   from?: number;
   to?: number;
-  /** How long a receipt may take to reach a log. By default 10 minutes, or until its service has a later one there. */
+  /** How long a receipt may take to reach a log. By default 10 minutes, or until the stream that its result names has a later one there. */
   graceMs?: number;
 }
 
@@ -68,7 +68,7 @@ export function spanDoubts(
     offering.set(name, (offering.get(name) ?? new Set<string>()).add(service));
     if (stream !== undefined) serviceOf.set(stream, service);
     // A service numbers its calls as they end, so with no gap a stream is whole up to its latest receipt.
-    // One with several streams has replicas or restarts, and may have another that no log has heard of yet.
+    // One with several streams may have several clocks, so no time of its is relied on.
     const last = latest.get(service) ?? { stream, time };
     latest.set(
       service,
@@ -97,10 +97,10 @@ export function spanDoubts(
     if (status !== "success" && status !== "tool-error") return "not-delivered";
     if (!isComplete) return "lookup-incomplete";
     if (end + (graceMs ?? LATE_MS) <= asOf) return undefined;
-    const isNewStream = stream !== undefined && !named;
-    if (graceMs !== undefined || isNewStream || services.length === 0) return "too-recent";
+    // Unless its result names the stream, the call may have gone to a replica that has logged nothing yet.
+    if (graceMs !== undefined || !named) return "too-recent";
     // Witnesses date a checkpoint in whole seconds.
-    const isOvertaken = wholeSeconds(end) <= asOf && services.every((service) => wholeUntil(service) > end);
+    const isOvertaken = wholeSeconds(end) <= asOf && wholeUntil(named) > end;
     return isOvertaken ? undefined : "too-recent";
   };
 }
@@ -118,10 +118,13 @@ export function coverageDoubts(
   const agentOf = ({ agent, tokenReference }: AgentEvent): string => agent ?? tokenReference;
   const isOneAgent = new Set(report.events.map(agentOf)).size === 1;
   const traced = new Set(pairing.pairs.map(({ attested }) => agentOf(attested.event)));
-  const areIdsShared = pairing.pairs.length === 0 || pairing.pairs.some(({ by }) => by === "trace-context");
+  // If the paired receipts name only other traces, their contexts are another tracer's, and say nothing of this one.
+  const contexts = pairing.pairs.flatMap(({ attested }) => attested.context ?? []);
+  const areIdsShared = contexts.length === 0 || contexts.some(({ traceId }) => traces.traces.has(traceId));
 
   return ({ event, time, context }) => {
-    if (context && traces.traces.has(context.traceId)) return undefined;
+    // A sampler may drop one call of a trace that it otherwise keeps.
+    if (context && traces.traces.has(context.traceId)) return context.isSampled ? undefined : "other-trace";
     if (!isWithin(period, time) || !isWithin(period, time - (offsets.get(event.service) ?? 0)))
       return "outside-period";
     if (!isOneAgent && !traced.has(agentOf(event))) return "other-agent";

@@ -45,7 +45,7 @@ export const REASONS = {
   "not-delivered": "the call failed or has not ended, and may never have reached the service",
   downstream: "a server made this call, perhaps with a token of its own",
   "outside-period": "the receipt is outside the traces' period, which --from and --to can widen",
-  "other-trace": "the receipt names a trace that was not given, or not sampled",
+  "other-trace": "the receipt names a trace that was not given, or a span that was not sampled",
   "other-agent": "no span pairs with any receipt of this agent",
   "other-name": "a span with another name may have made this call",
   retry: "it looks like an earlier attempt or round of a call that has a span",
@@ -76,7 +76,9 @@ export function describeEntry({ name, time, span, receipt, pairedBy, differs, re
     if (part !== "status") return `the ${part} differs`;
     return `the receipt says ${receipt?.status}, and the span does not`;
   });
-  const lack = receipt ? `the receipt says ${receipt.status}, and there is no span` : "there is no receipt";
+  const lack = receipt
+    ? `the receipt says ${receipt.status}, and there is no span in the traces given`
+    : "there is no receipt in the logs so far";
   const what = reason ? REASONS[reason] : (changes?.join("; ") ?? lack);
   const where = places.filter(Boolean).join(", ");
   return `${time.slice(0, 10)} ${time.slice(11, 19)} ${name}${receipt ? ` at ${receipt.service}` : ""}: ${what} (${where})`;
