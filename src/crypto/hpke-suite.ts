@@ -61,6 +61,8 @@ const x25519: DhkemPrimitives = {
 
 const BASE_MODE = 0;
 const FIRST_BLOCK = Uint8Array.of(1);
+/** The label of the exporter secret, which the key schedule always asks for and Sello never uses. */
+const EXPORTER = utf8("exp");
 
 /** Remembers the last extraction from public values. */
 function lastExtraction(): (salt: Uint8Array, ikm: Uint8Array) => Uint8Array {
@@ -75,7 +77,7 @@ function lastExtraction(): (salt: Uint8Array, ikm: Uint8Array) => Uint8Array {
 
 function hkdfSha256(): KdfInterface {
   let prefix: Uint8Array;
-  // The library extracts one secret three times over, and each receipt of a token has the same `info`.
+  // The library extracts one secret twice, and each receipt of a token has the same `info`.
   let last: { salt: Input; ikm: Input; prk: Uint8Array } | undefined;
   const [ofNoPsk, ofInfo] = [lastExtraction(), lastExtraction()];
   return {
@@ -86,8 +88,11 @@ function hkdfSha256(): KdfInterface {
     },
     buildLabeledIkm: (label, ikm) => concat(prefix, label, ikm),
     buildLabeledInfo: (label, info, length) =>
-      transientConcat(Uint8Array.of(length >> 8, length), prefix, label, info),
+      equalBytes(label, EXPORTER)
+        ? EXPORTER
+        : transientConcat(Uint8Array.of(length >> 8, length), prefix, label, info),
     async extractAndExpand(salt, ikm, info, length) {
+      if (info === EXPORTER) return output(EXPORTER);
       // Nothing in this suite is longer than one block.
       if (length > 32) unused();
       if (last?.salt !== salt || last.ikm !== ikm)

@@ -38,7 +38,7 @@ function fromDigest(digest: string): Uint8Array {
 
 const [innerPad, outerPad] = [new Uint8Array(BLOCK), new Uint8Array(BLOCK)];
 
-/** RFC 2104. `createHmac` takes three times as long, and a receipt needs five of these. */
+/** RFC 2104. `createHmac` takes three times as long, and a receipt needs five or six of these. */
 function hmacSha256(key: Uint8Array, ...parts: Uint8Array[]): Uint8Array {
   const short = key.length > BLOCK ? sha256(key) : key;
   for (let i = 0; i < BLOCK; i++) {
@@ -62,7 +62,7 @@ function slot(length: number): (bytes: Uint8Array) => Uint8Array {
   };
 }
 
-const [secretArg, publicArg, signatureArg] = [slot(32), slot(32), slot(64)];
+const [secretArg, publicArg, signatureArg, nonceArg] = [slot(32), slot(32), slot(64), slot(12)];
 const [result32, result64] = [new Uint8Array(new ArrayBuffer(32)), new Uint8Array(new ArrayBuffer(64))];
 
 export const provider: Provider = {
@@ -106,13 +106,27 @@ export const provider: Provider = {
 
   aeadSeal(key, nonce, plaintext, aad) {
     const sealed = transientBytes(plaintext.length + TAG);
-    sodium.crypto_aead_chacha20poly1305_ietf_encrypt(sealed, plaintext, aad, null, nonce, secretArg(key));
+    sodium.crypto_aead_chacha20poly1305_ietf_encrypt(
+      sealed,
+      plaintext,
+      aad,
+      null,
+      nonceArg(nonce),
+      secretArg(key),
+    );
     return sealed;
   },
   aeadOpen(key, nonce, ciphertext, aad) {
     if (ciphertext.length < TAG) throw new RangeError("the ciphertext is shorter than its tag");
     const opened = transientBytes(ciphertext.length - TAG);
-    sodium.crypto_aead_chacha20poly1305_ietf_decrypt(opened, null, ciphertext, aad, nonce, secretArg(key));
+    sodium.crypto_aead_chacha20poly1305_ietf_decrypt(
+      opened,
+      null,
+      ciphertext,
+      aad,
+      nonceArg(nonce),
+      secretArg(key),
+    );
     return opened;
   },
 

@@ -10,7 +10,7 @@ import type { KeyPair } from "../crypto/provider.ts";
 import type { SigningKey } from "../crypto/signing-key.ts";
 import { SelloError } from "../error.ts";
 import { type Body, decodeBody } from "./body.ts";
-import { encodeCbor } from "./cbor.ts";
+import { encodeTransientCbor } from "./cbor.ts";
 import { checkEnvelopeSize, type Envelope, isSignedBy, signEnvelope } from "./envelope.ts";
 import { encodeHeader } from "./header.ts";
 import { unwrapSecret, wrapSecret } from "./recipients.ts";
@@ -34,7 +34,7 @@ export function createSealer(route: Route): Sealer {
   const { service, key, tokenReference, ownerKey, recipients = [], logUrl } = route;
   const header = { kid: utf8(key.kid), tokenReference, logUrl };
   const plainHeader = encodeHeader(header);
-  const info = hpkeInfo(service, tokenReference);
+  const info = hpkeInfo(service, tokenReference).slice();
   return async (body) => {
     const secret = await encapsulate(ownerKey);
     const wrapped: Uint8Array[] = [];
@@ -99,6 +99,7 @@ export async function decrypt(
   );
 }
 
+/** Transient: copy it to keep it. */
 export function hpkeInfo(service: string, tokenReference: Uint8Array): Uint8Array {
-  return encodeCbor(["sello/0.1.0/receipt", service, tokenReference]);
+  return encodeTransientCbor(["sello/0.1.0/receipt", service, tokenReference], 64 + 3 * service.length);
 }
