@@ -33,6 +33,8 @@ export interface Cosigning {
   cover(size: number): void;
   /** Begins a round now, even if the log has not grown. */
   renew(): void;
+  /** Resolves when the checkpoint that is being signed, if any, is on disk or has failed. */
+  signed(): Promise<unknown>;
   /** After `stopped`: resolves when nothing more is being written. */
   settled(): Promise<unknown>;
 }
@@ -53,6 +55,7 @@ export function startCosigning(options: CosigningOptions): Cosigning {
   let round: { size: number; hasQuorum: boolean; isAsking: boolean } | undefined;
   let wanted = 0;
   let isOpening = false;
+  let signing: Promise<SignedHead> | undefined;
   let mustRenew = false;
   let timer: NodeJS.Timeout | undefined;
   stopped.addEventListener("abort", () => clearTimeout(timer));
@@ -96,7 +99,8 @@ export function startCosigning(options: CosigningOptions): Cosigning {
     standing.enter(era);
     const isAsking = !standing.isGood();
     try {
-      const signed = await (isAsking ? signer.signAgain() : signer.signHead());
+      signing = isAsking ? signer.signAgain() : signer.signHead();
+      const signed = await signing;
       standing.setDamage(undefined);
       // Damage has been mended, or the quorum's word came meanwhile.
       if (isAsking && standing.isGood()) mustRenew = true;
@@ -166,6 +170,7 @@ export function startCosigning(options: CosigningOptions): Cosigning {
       wanted = Math.max(wanted, size);
       advance();
     },
+    signed: () => Promise.allSettled([signing]),
     settled: () => Promise.all(writes),
   };
 }

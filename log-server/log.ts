@@ -125,7 +125,9 @@ async function startLog(options: LogOptions): Promise<Log> {
   let isDraining = false;
   let closing: Promise<void> | undefined;
 
-  function clock(): Promise<number> {
+  async function clock(): Promise<number> {
+    // The store writes one thing at a time. A small batch lets a checkpoint go first, and grows meanwhile.
+    if (pending.envelopes < MAX_BATCH_ENVELOPES) await cosigning.signed();
     return clearBatch({ store, cosigning, head, guard, quorumWaitMs, now, onProblem });
   }
 
