@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { SelloError } from "../src/error.ts";
 import { isLineOf, parseNote } from "../src/tlog/note.ts";
 import type { NoteKey } from "../src/tlog/note-key.ts";
@@ -12,6 +13,8 @@ import type { WitnessedHead } from "./witnessed-head.ts";
 
 const MINUTE_MS = 60_000;
 const RETRY_MS = 1000;
+/** Signing takes less, unless another process holds it up. */
+const SIGNING_WAIT_MS = 50;
 
 interface CosigningOptions {
   signer: CheckpointSigner;
@@ -33,7 +36,7 @@ export interface Cosigning {
   cover(size: number): void;
   /** Begins a round now, even if the log has not grown. */
   renew(): void;
-  /** Resolves when the checkpoint that is being signed, if any, is on disk or has failed. */
+  /** Resolves when the checkpoint that is being signed, if any, is on disk, has failed or is overdue. */
   signed(): Promise<unknown>;
   /** After `stopped`: resolves when nothing more is being written. */
   settled(): Promise<unknown>;
@@ -170,7 +173,8 @@ export function startCosigning(options: CosigningOptions): Cosigning {
       wanted = Math.max(wanted, size);
       advance();
     },
-    signed: () => Promise.allSettled([signing]),
+    signed: () =>
+      Promise.race([Promise.allSettled([signing]), sleep(SIGNING_WAIT_MS, undefined, { ref: false })]),
     settled: () => Promise.all(writes),
   };
 }

@@ -126,7 +126,7 @@ async function startLog(options: LogOptions): Promise<Log> {
   let closing: Promise<void> | undefined;
 
   async function clock(): Promise<number> {
-    // The store writes one thing at a time. A small batch lets a checkpoint go first, and grows meanwhile.
+    // A checkpoint would queue behind the batch for LMDB's one writer. A small batch lets it go first, and grows meanwhile.
     if (pending.envelopes < MAX_BATCH_ENVELOPES) await cosigning.signed();
     return clearBatch({ store, cosigning, head, guard, quorumWaitMs, now, onProblem });
   }

@@ -47,6 +47,16 @@ test("leaves are on disk before they are signed, and a checkpoint before anyone 
   );
 });
 
+test("a checkpoint that cannot be saved yet keeps no receipt from its place", async () => {
+  const { open, store } = rig();
+  const log = await open({ quorumWaitMs: 500 });
+  await vi.waitFor(() => log.checkpoint(), PATIENT);
+  const stuck = gate();
+  vi.spyOn(store, "saveSigned").mockImplementation(() => stuck.opened);
+  for (const index of [1, 3])
+    expect(await log.append([envelope()])).toMatchObject({ results: [{ index }], proof: null });
+});
+
 test("a failed commit leaves no trace, so a retry is a new entry under a right index", async () => {
   const { open, store, trusted, clock } = rig();
   const log = await open();
