@@ -174,7 +174,7 @@ describe("a journal", () => {
     const [copy] = (await inspectOutbox(outbox)).damaged;
     expect(readFileSync(copy).equals(written)).toBe(true);
     expect(errors).toMatchObject([{ name: "SelloError", code: "outbox-damaged" }]);
-    expect(errors[0].message).toContain(`${path} is damaged: line 1 has a good checksum but is not a record`);
+    expect(errors[0].message).toContain("line 1 has a good checksum but is not a record");
     expect(errors[0].message).toContain(copy);
   });
 

@@ -42,7 +42,7 @@ export async function adopt(
         const copy = outboxPath(folder, { ...orphan, owner: NOBODY, kind: "damaged" });
         // On disk before going on, for the journal is removed once its sound lines are published.
         await replaceFile(copy, bytes, 0o600);
-        const message = `${orphan.path} is damaged: ${found.damage}, so receipts may be lost; the rest is being published, and a copy is kept as ${copy}`;
+        const message = `a journal is damaged: ${found.damage}, so receipts may be lost; the rest is being published, and a copy is kept as ${copy}`;
         report(new SelloError("outbox-damaged", message));
       }
       // The dead process may have written a final receipt and not synced it. If that were published
