@@ -24,6 +24,7 @@ for (let i = 0, bytes = 0; bytes < 1_000_000; i++) {
 const json = JSON.stringify({ structuredContent: { items } });
 const [module, name = "default"] = process.argv[2]?.split("#") ?? [];
 const theirs = module && (await import(pathToFileURL(module).href))[name];
+if (module && typeof theirs !== "function") throw new Error(`${module} exports no function "${name}"`);
 const contenders = [
   hashAction,
   ...(theirs ? [(value: unknown) => hash("sha256", theirs(value), "buffer")] : []),

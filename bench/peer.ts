@@ -22,8 +22,7 @@ const output = z.object({
 
 /** Runs the reference implementation's benchmark, by a shell command to which its two flags are added. */
 export function runPeer(command: string, iterations: number): PeerRun {
-  const printed = execSync(`${command} --iterations ${iterations} --json`, { encoding: "utf8" });
-  const { node, distributions } = output.parse(JSON.parse(printed));
+  const { node, distributions } = readPeer(`${command} --iterations ${iterations} --json`);
   if (node !== process.version)
     console.error(`the peer ran on Node ${node}, and this benchmark on ${process.version}`);
   return {
@@ -31,4 +30,13 @@ export function runPeer(command: string, iterations: number): PeerRun {
     verifyOne: distributions.verify_one_receipt,
     verifyBatch: { perReceiptMs: distributions.verify_batch_per_receipt.value },
   };
+}
+
+function readPeer(command: string): z.infer<typeof output> {
+  const printed = execSync(command, { encoding: "utf8" });
+  try {
+    return output.parse(JSON.parse(printed));
+  } catch {
+    throw new Error(`"${command}" did not print the JSON of the reference's benchmark`);
+  }
 }

@@ -12,12 +12,26 @@ export interface Series {
 }
 
 /** The median across runs. The peer's runs alternate with ours, so that a drift in the machine's speed falls on both. */
+function alternate<Ours>(
+  runs: number,
+  n: number,
+  peerCommand: string | undefined,
+  run: () => Ours,
+): { ours: Ours; peer?: PeerRun } {
+  return medianAcross(
+    Array.from({ length: runs }, () => ({
+      ours: run(),
+      ...(peerCommand && { peer: runPeer(peerCommand, n) }),
+    })),
+  );
+}
+
 export function measureSeries(n: number, runs: number, peerCommand?: string): Series {
-  const pairs = Array.from({ length: runs }, () => ({
-    ours: runScript<ReceiptsRun>("receipts-run", String(n)),
-    ...(peerCommand && { peer: runPeer(peerCommand, n) }),
-  }));
-  return { n, runs, ...medianAcross(pairs) };
+  return {
+    n,
+    runs,
+    ...alternate(runs, n, peerCommand, () => runScript<ReceiptsRun>("receipts-run", String(n))),
+  };
 }
 
 export function receiptRows({ ours, peer }: Series): Row[] {
@@ -53,12 +67,13 @@ export function receiptRows({ ours, peer }: Series): Row[] {
 }
 
 /** Bulk verification by an open owner, which keeps its workers between trails of N receipts. */
-export function warmBulkRow({ n, peer }: Series): Row {
+export function warmBulkRow({ n, runs }: Series, peerCommand?: string): Row {
+  const { ours, peer } = alternate(runs, n, peerCommand, () =>
+    runScript<number>("receipts-run", String(n), "warm"),
+  );
   return {
     name: "… by an open owner, on worker threads that have warmed up",
-    value: medianAcross(
-      Array.from({ length: 3 }, () => runScript<number>("receipts-run", String(n), "warm")),
-    ),
+    value: ours,
     unit: "ms",
     baseline: peer && { name: "reference", value: peer.verifyBatch.perReceiptMs },
     target: { ratio: 6 },

@@ -22,7 +22,7 @@ const PARTS = [
 export async function writePaper(series: readonly Series[], machine: string): Promise<void> {
   const sections = [
     "# The paper's tables, rerun",
-    `\`npm run bench\` writes this page. It reruns §7 of Juan Figuera's paper on Sello (arXiv 2606.04193) on this implementation. The method, and what is cached, are in [performance](../docs/performance.md).`,
+    `\`npm run bench\` writes this page, with the reference's figures if it is given \`--peer\`. It reruns §7 of Juan Figuera's paper on Sello (arXiv 2606.04193) on this implementation. The method, and what is cached, are in [performance](../docs/performance.md).`,
     `Measured on ${machine}. The published figures are from ${PUBLISHED_MACHINE}, so they are not of the same machine.`,
     ...(await sizes()),
     ...latency(series),
@@ -62,7 +62,7 @@ function latency(series: readonly Series[]): string[] {
   );
   return [
     "## Table 2: latency, in milliseconds",
-    "Each cell is p50 / p95 / p99, or the mean for a batch, and is the median across runs.",
+    "Each cell is p50 / p95 / p99, or the mean for a batch, and is the median across runs. Our percentiles are by nearest rank, and the reference's are interpolated.",
     markdownTable([
       ["", "N × runs", "Published", ...(hasPeer ? ["Reference, here"] : []), "sello-receipts"],
       ...rows,
