@@ -25,7 +25,8 @@ export function fold(text: string): string {
 }
 
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  // The first `toLocaleString` of a process takes 15 ms.
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** A duration, in the one unit that suits it. */

@@ -17,17 +17,24 @@ const scratchBuffer = Buffer.from(scratch.buffer);
 const prefixes = Array.from({ length: scratch.length + 1 }, (_, length) => scratch.subarray(0, length));
 
 function sha256(...parts: Uint8Array[]): Uint8Array {
-  let length = 0;
-  for (const part of parts) length += part.length;
+  return fromDigest(digestAfter(0, parts));
+}
+
+/** Hashes the first `start` bytes of the scratch area, and then the parts. */
+function digestAfter(start: number, parts: Uint8Array[]): string {
+  let length = start;
+  for (let i = 0; i < parts.length; i++) length += (parts[i] as Uint8Array).length;
   const joined = prefixes[length];
-  if (!joined)
-    return fromDigest(parts.reduce((h, part) => h.update(part), createHash("sha256")).digest("binary"));
-  let offset = 0;
-  for (const part of parts) {
+  if (!joined) {
+    const hasher = createHash("sha256").update(scratch.subarray(0, start));
+    return parts.reduce((h, part) => h.update(part), hasher).digest("binary");
+  }
+  for (let i = 0, offset = start; i < parts.length; i++) {
+    const part = parts[i] as Uint8Array;
     scratch.set(part, offset);
     offset += part.length;
   }
-  return fromDigest(hash("sha256", joined, "binary"));
+  return hash("sha256", joined, "binary");
 }
 
 function fromDigest(digest: string): Uint8Array {
@@ -36,17 +43,14 @@ function fromDigest(digest: string): Uint8Array {
   return bytes;
 }
 
-const [innerPad, outerPad] = [new Uint8Array(BLOCK), new Uint8Array(BLOCK)];
-
 /** RFC 2104. `createHmac` takes three times as long, and a receipt needs five or six of these. */
 function hmacSha256(key: Uint8Array, ...parts: Uint8Array[]): Uint8Array {
   const short = key.length > BLOCK ? sha256(key) : key;
-  for (let i = 0; i < BLOCK; i++) {
-    const byte = i < short.length ? (short[i] as number) : 0;
-    innerPad[i] = byte ^ 0x36;
-    outerPad[i] = byte ^ 0x5c;
-  }
-  return sha256(outerPad, sha256(innerPad, ...parts));
+  for (let i = 0; i < BLOCK; i++) scratch[i] = (i < short.length ? (short[i] as number) : 0) ^ 0x36;
+  const inner = digestAfter(BLOCK, parts);
+  for (let i = 0; i < BLOCK; i++) scratch[i] = (scratch[i] as number) ^ 0x36 ^ 0x5c;
+  for (let i = 0; i < 32; i++) scratch[BLOCK + i] = inner.charCodeAt(i);
+  return fromDigest(digestAfter(BLOCK + 32, []));
 }
 
 /**

@@ -89,7 +89,9 @@ export function checkRevocation(
 
 export function attestationOf({ header }: Envelope, service: string, body: Body): Attestation {
   const own = body.fields.get(service);
-  const [stream, seq, outcome] = [own?.get(FIELD.stream), own?.get(FIELD.seq), own?.get(FIELD.outcome)];
+  const stream = own?.get(FIELD.stream);
+  const seq = own?.get(FIELD.seq);
+  const outcome = own?.get(FIELD.outcome);
   const isNumbered = stream instanceof Uint8Array && typeof seq === "number" && seq >= 1;
   return {
     kid: toHex(header.kid),

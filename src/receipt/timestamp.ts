@@ -9,7 +9,11 @@ export function parseTimestamp(text: string): number | undefined {
   if (!match) return undefined;
   const pair = (at: number): number => (text.charCodeAt(at) - 48) * 10 + text.charCodeAt(at + 1) - 48;
   const year = pair(0) * 100 + pair(2);
-  const [month, day, hour, minute, second] = [pair(5), pair(8), pair(11), pair(14), pair(17)];
+  const month = pair(5);
+  const day = pair(8);
+  const hour = pair(11);
+  const minute = pair(14);
+  const second = pair(17);
   const isLeapFebruary = month === 2 && year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
   const days = isLeapFebruary ? 29 : (DAYS[month - 1] ?? 0);
   // Unix time has no leap second; it counts as the second before.
