@@ -6,6 +6,9 @@ import { blockSourceOption, pubkeyOption, seqFromOption } from "../conarium-opti
 import { keepHeapSmall } from "../memory.ts";
 import { examples, integerFrom } from "../options.ts";
 
+/** Changing V8's flags any sooner adds 40 ms to a long chain. */
+const WORKERS_STARTED_MS = 400;
+
 export function define(command: Command): void {
   command
     .argument("<target>", "a file of receipts, or a directory whose files are one chain")
@@ -26,7 +29,7 @@ export function define(command: Command): void {
       ),
     );
   conariumAction(command, async (target: string, options: VerifyOptions & { json?: boolean }) => {
-    keepHeapSmall();
+    setTimeout(keepHeapSmall, WORKERS_STARTED_MS).unref();
     const result = await verifyChain(target, { ...options, onNote: note });
     if (!result.ok) return fail(result, options.json);
     finish(result, options.json, (passed) => {
