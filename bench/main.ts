@@ -29,7 +29,7 @@ const SCRIPTS = [
 ];
 const SECTIONS = ["receipts", ...SCRIPTS];
 
-const program = new Command("npm run -s bench --")
+const program = new Command("npm run bench -s --")
   .description("Measures each section, and rewrites paper/ from the first.")
   .addOption(new Option("--only <section...>", "measure only these").choices(SECTIONS).conflicts("quick"))
   .option("--quick", "only receipts, at N = 1,000, and without writing paper/")
