@@ -23,14 +23,14 @@ function sha256(...parts: Uint8Array[]): Uint8Array {
 /** Hashes the first `start` bytes of the scratch area, and then the parts. */
 function digestAfter(start: number, parts: Uint8Array[]): string {
   let length = start;
-  for (let i = 0; i < parts.length; i++) length += (parts[i] as Uint8Array).length;
+  for (const part of parts) length += part.length;
   const joined = prefixes[length];
   if (!joined) {
     const hasher = createHash("sha256").update(scratch.subarray(0, start));
     return parts.reduce((h, part) => h.update(part), hasher).digest("binary");
   }
-  for (let i = 0, offset = start; i < parts.length; i++) {
-    const part = parts[i] as Uint8Array;
+  let offset = start;
+  for (const part of parts) {
     scratch.set(part, offset);
     offset += part.length;
   }

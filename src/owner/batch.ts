@@ -1,4 +1,4 @@
-import { readU64, u64 } from "../crypto/bytes.ts";
+import { readU64 } from "../crypto/bytes.ts";
 
 const PREFIX_BYTES = 12;
 /** Some ten milliseconds of checking. */
@@ -12,11 +12,11 @@ export interface PlacedLeaf {
 /** Leaves as they go to a worker and into the store: for each, `u64 index ‖ u32 length ‖ leaf`. */
 export function packLeaves(leaves: readonly PlacedLeaf[]): Uint8Array {
   const batch = new Uint8Array(leaves.reduce((length, { leaf }) => length + PREFIX_BYTES + leaf.length, 0));
+  const view = new DataView(batch.buffer);
   let at = 0;
   for (const { index, leaf } of leaves) {
-    // The index then overwrites the length's four leading zeros.
-    batch.set(u64(leaf.length), at + 4);
-    batch.set(u64(index), at);
+    view.setBigUint64(at, BigInt(index));
+    view.setUint32(at + 8, leaf.length);
     batch.set(leaf, at + PREFIX_BYTES);
     at += PREFIX_BYTES + leaf.length;
   }
